@@ -1,0 +1,1 @@
+"""A language server that manages the context window of an LLM conversation."""
