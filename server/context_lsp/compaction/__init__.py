@@ -1,0 +1,1 @@
+"""Planning and writing compactions. It proposes edits, and applies none."""

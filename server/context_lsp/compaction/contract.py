@@ -1,0 +1,90 @@
+"""What a strategy is given, and what it gives back.
+
+Every figure here is in the tokens of `Snapshot.counter`, for the whole request. A snapshot never
+changes, so that any thread may read it.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from context_lsp.core.message import Json
+from context_lsp.core.policy import Policy
+from context_lsp.core.view import Edit, Entry, Item
+from context_lsp.counting import Counter
+
+Progress = Callable[[str, float], None]
+"""Takes what is being done and the share that is finished. Call it on the event loop."""
+
+
+class Previous(Struct, frozen=True):
+    """The newest standing summary of the window strategy, or of an imported log."""
+
+    document: str
+    last_id: int
+    # The `Proposal.memory` that came with it; `None` for a summary that another agent wrote.
+    memory: Json | None
+
+
+class Snapshot(Struct, frozen=True):
+    items: Sequence[Item]
+    # Unmasked and in order: each entry after `previous.last_id`, and each one in the view.
+    # Where `previous.memory` is `None`, every entry.
+    originals: Sequence[Entry]
+    pinned: Sequence[Entry]
+    previous: Previous | None
+    plan: str
+    system_text: str
+    policy: Policy
+    counter: Counter
+    # The view, and the exact size of the request, if these edits were added.
+    view: Callable[[Sequence[Edit]], list[Item]]
+    measure: Callable[[Sequence[Edit]], int]
+    # Where an entry's text is written if a mask says `offloaded`.
+    output_path: Callable[[int], str]
+
+
+class Goal(Struct, frozen=True):
+    target: int
+    # At least `target`. Only pins, the latest request and a tool round that the model has not
+    # read yet may use the room between the two.
+    ceiling: int
+    focus: str = ""
+
+
+class Proposal(Struct, frozen=True):
+    edits: tuple[Edit, ...]
+    title: str
+    summarizer: str
+    # Bounded state that lets the next compaction update this one without reading the whole log.
+    memory: Json | None = None
+
+
+class Reply(Struct, frozen=True):
+    text: str
+    truncated: bool = False
+
+
+class Model(Struct, frozen=True):
+    """A model that writes summaries. Where a strategy is given none, it uses `builtin`."""
+
+    name: str
+    # The prompt and the reply must fit in this together, as `counter` counts them.
+    window: int
+    max_output: int
+    counter: Counter
+    # Takes a prompt and the most tokens to write. It has retried what is worth retrying, and
+    # raises `RequestFailedError`: `contextFull` if the prompt was too long, else `summaryFailed`.
+    complete: Callable[[str, int], Awaitable[Reply]]
+
+
+class Strategy(Protocol):
+    async def __call__(
+        self, snapshot: Snapshot, goal: Goal, model: Model | None, progress: Progress
+    ) -> Proposal | None:
+        """Propose edits, or `None` if there is nothing to gain.
+
+        Raises `RequestFailedError` with `summaryFailed` or `contextFull`. Heavy work runs in
+        `asyncio.to_thread`, so that the gauge stays live.
+        """

@@ -1,0 +1,51 @@
+"""The parts of a request that are not its history."""
+
+from msgspec import Struct
+
+from context_lsp.core.message import Json, Message
+from context_lsp.core.setup import Instruction
+
+
+class Function(Struct, frozen=True):
+    """A tool definition, whichever provider's shape it came in."""
+
+    name: str
+    description: str = ""
+    schema: Json | None = None
+    strict: bool = False
+    # Set for a tool that the provider defines itself, such as web search: its type.
+    builtin: str = ""
+
+
+class Tool(Struct, frozen=True):
+    """One element of a `tools` list, as it was given. `server` is set for an MCP tool."""
+
+    raw: Json
+    server: str | None = None
+
+
+class NativeSystem(Struct, frozen=True):
+    """System text as a request held it: a body in `format` with no history and no tools."""
+
+    format: str
+    body: Json
+
+
+class Preamble(Struct, frozen=True):
+    """All that goes before the history. System text is sent in the order of these fields."""
+
+    native: NativeSystem | None = None
+    system_prompt: str = ""
+    instructions: tuple[Instruction, ...] = ()
+    tools: tuple[Tool, ...] = ()
+
+
+class Request(Struct, frozen=True):
+    """A request body, taken apart."""
+
+    native: NativeSystem | None
+    system: tuple[Message, ...]
+    tools: tuple[Json, ...]
+    history: tuple[Json, ...]
+    # The keys of the body that ask for structured output, as they were; empty if there are none.
+    output_format: Json

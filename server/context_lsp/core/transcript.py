@@ -1,0 +1,47 @@
+"""A conversation as a file records it: a request body, a list of messages or an agent's log."""
+
+from msgspec import Struct
+
+from context_lsp.core.message import Json
+from context_lsp.core.reports import Notice
+
+
+class Said(Struct, frozen=True):
+    """A message, in the transcript's format."""
+
+    raw: Json
+
+
+class Condensed(Struct, frozen=True):
+    """The agent's own compaction: `summary` replaces all before it. What it kept is said again."""
+
+    summary: str
+    automatic: bool = False
+    tokens_before: int | None = None
+    tokens_after: int | None = None
+
+
+class Reading(Struct, frozen=True):
+    """The size of the whole context once `steps` steps had happened, as the log gives it."""
+
+    tokens: int
+    steps: int
+    # False for the agent's own estimate, True for the provider's count.
+    reported: bool = True
+    # How much of it was tool definitions, where the log says so.
+    tool_tokens: int = 0
+
+
+class Transcript(Struct):
+    source: str
+    format: str
+    # A request in `format`. For a log, it has only the system text and tools that the log holds.
+    body: Json
+    steps: list[Said | Condensed] = []
+    model: str | None = None
+    window: int | None = None
+    title: str | None = None
+    reading: Reading | None = None
+    # Whether the model was also sent things that the file does not hold.
+    partial: bool = False
+    warnings: list[Notice] = []
