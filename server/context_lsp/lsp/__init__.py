@@ -1,0 +1,1 @@
+"""The language server: message shapes, the connection, and thin handlers over the service."""
