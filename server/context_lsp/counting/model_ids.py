@@ -1,0 +1,57 @@
+"""Reads a model id, as any provider, cloud or gateway spells it."""
+
+import re
+from typing import NamedTuple
+
+_LONGEST_ID = 256
+_LOCAL_HOSTS = frozenset(
+    {"ollama", "ollama_chat", "lm_studio", "lmstudio", "llamafile", "llama.cpp", "llamacpp"}
+    | {"vllm", "hosted_vllm", "lemonade", "hf.co", "local"}
+)
+_HOST_ALIASES = {"github_copilot": "copilot", "github-copilot": "copilot"}
+
+_WINDOW_SUFFIX = re.compile(r"\[(\d{1,4})([km])\]$")
+_COLON_HOST = re.compile(r"^(openai|anthropic|google|google-gla|gemini|openrouter|ollama|azure):")
+_FINE_TUNE = re.compile(r"^ft:([^:]+).*")
+_BEDROCK_VENDOR = re.compile(r"^(?:[a-z-]+\.){1,2}(?=[a-z])")
+_BEDROCK_REVISION = re.compile(r"(?:-v?\d)?:\d(?::\d+k)?$")
+_ROUTING_VARIANT = re.compile(r":(?:free|beta|nitro|floor|online|thinking|extended|exacto)$")
+_CLAUDE_VERSION_FIRST = re.compile(r"^claude-(\d(?:-\d)?)-(haiku|sonnet|opus)")
+_RELEASE = re.compile(
+    r"-(?:\d{4}-\d\d-\d\d|\d\d-\d\d(?:\d\d)?|\d{8}|\d{4}|00\d|v1|latest|default)$"
+)
+
+
+class ModelId(NamedTuple):
+    """`name` is in lower case, with dashes for dots, and keeps its release date."""
+
+    name: str
+    host: str = ""
+    is_local: bool = False
+    # The window that a suffix such as `[1m]` asks for.
+    window: int | None = None
+
+
+def read_model_id(model: str) -> ModelId:
+    text = model.strip().lower()[-_LONGEST_ID:]
+    window = None
+    if suffix := _WINDOW_SUFFIX.search(text):
+        window = int(suffix[1]) * (1_000_000 if suffix[2] == "m" else 1000) or None
+        text = text[: suffix.start()].rstrip()
+    *route, name = _COLON_HOST.sub(r"\1/", text).split("/")
+    host = _HOST_ALIASES.get(route[0], route[0]) if route else ""
+
+    name = _FINE_TUNE.sub(r"\1", name).partition(".ft-")[0]
+    if host not in _LOCAL_HOSTS and not name.endswith(".gguf"):
+        name = _ROUTING_VARIANT.sub("", _BEDROCK_REVISION.sub("", name))
+    is_local = host in _LOCAL_HOSTS or ":" in name or name.endswith(".gguf")
+    name = re.sub(r"[.@_\s]", "-", _BEDROCK_VENDOR.sub("", name))
+    name = _CLAUDE_VERSION_FIRST.sub(r"claude-\2-\1", name).replace("gpt-35-", "gpt-3-5-")
+    return ModelId(re.sub(r"^(claude-[a-z]+-\d)-0\b", r"\1", name), host, is_local, window)
+
+
+def undated(name: str) -> str:
+    """The name without its release date, revision or `latest`."""
+    while release := _RELEASE.search(name):
+        name = name[: release.start()]
+    return name
