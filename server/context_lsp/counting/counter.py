@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from context_lsp import formats
 from context_lsp.core.limits import MIB
 from context_lsp.core.message import Json, Media, Message, Reasoning, Weight, readable_text
 from context_lsp.core.request import Function
@@ -57,6 +56,8 @@ class Counter:
         known: Mapping[int, tuple[Message, Weight]] | None = None,
         output_format: Json | None = None,
     ) -> Tally:
+        from context_lsp import formats
+
         request = formats.split_body(self.format, body)
         known = known or {}
         messages = sum(
