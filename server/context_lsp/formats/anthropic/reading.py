@@ -1,0 +1,84 @@
+"""A message has one part for each content block."""
+
+from context_lsp.core.errors import InvalidParamsError
+from context_lsp.core.message import (
+    Call,
+    Json,
+    Media,
+    Message,
+    Other,
+    Part,
+    Reasoning,
+    Result,
+    Role,
+    Text,
+    readable_text,
+)
+from context_lsp.formats.content import MediaKind, other, result_of
+from context_lsp.formats.fields import (
+    arguments_text,
+    as_object,
+    objects,
+    optional_string,
+    role_of,
+    string,
+)
+
+ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system"}
+
+
+def read_message(raw: Json, where: str) -> Message:
+    role = role_of(raw, ROLES, where)
+    parts = read_content(raw.get("content"), f"{where}.content")
+    for index, part in enumerate(parts):
+        if isinstance(part, Call | Result):
+            home = "assistant" if isinstance(part, Call) else "user"
+            if role != home:
+                raise InvalidParamsError(
+                    f"{where}.content[{index}].type", f"this block belongs in the {home} role"
+                )
+    return Message("tool" if any(isinstance(part, Result) for part in parts) else role, parts)
+
+
+def read_content(value: object, where: str) -> tuple[Part, ...]:
+    if isinstance(value, str):
+        return (Text(value),)
+    return tuple(_block(*block) for block in objects(value, where, "a string or a list"))
+
+
+def _block(block: Json, where: str) -> Part:
+    match kind := string(block, "type", where):
+        case "text":
+            return Text(string(block, "text", where))
+        case "tool_use":
+            name = string(block, "name", where)
+            return Call(string(block, "id", where), name, arguments_text(block, "input", where))
+        case "tool_result":
+            content = read_content(block.get("content"), f"{where}.content")
+            call_id = string(block, "tool_use_id", where)
+            return result_of(call_id, content, error=block.get("is_error") is True)
+        case "thinking":
+            signature = optional_string(block, "signature", where)
+            return Reasoning(optional_string(block, "thinking", where), signature)
+        case "redacted_thinking":
+            return Reasoning("", string(block, "data", where))
+        case "image":
+            return _source("image", block.get("source"), f"{where}.source")
+        case "document":
+            return _source("file", block.get("source"), f"{where}.source")
+    return other(kind, block)
+
+
+def _source(kind: MediaKind, value: object, where: str) -> Part:
+    source = as_object(value, where)
+    match source.get("type"):
+        case "base64":
+            return Media(kind, string(source, "media_type", where), string(source, "data", where))
+        # An attached text is not the user's own words.
+        case "text":
+            return Other("document", string(source, "data", where))
+        case "content":
+            parts = read_content(source.get("content"), f"{where}.content")
+            return Other("document", "\n".join(map(readable_text, parts)))
+    address = optional_string(source, "url", where) or optional_string(source, "file_id", where)
+    return Media(kind, url=address)

@@ -1,0 +1,97 @@
+"""A message's parts are, in order: its reasoning, content, refusal and calls."""
+
+from context_lsp.core.message import Call, Json, Media, Message, Part, Reasoning, Role, Text
+from context_lsp.formats.content import inline_file, media_at, other, result_of
+from context_lsp.formats.fields import (
+    arguments_text,
+    as_object,
+    objects,
+    optional_object,
+    optional_string,
+    role_of,
+    string,
+)
+
+ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+# OpenAI returns no reasoning here, but compatible servers do.
+REASONING_KEYS = ("reasoning_content", "reasoning")
+
+
+def read_message(raw: Json, where: str) -> Message:
+    role = role_of(raw, ROLES, where)
+    name = optional_string(raw, "name", where)
+    content = _content(raw.get("content"), f"{where}.content")
+    if raw["role"] == "function":
+        return Message(role, (result_of("", content, string(raw, "name", where)),))
+    if role == "tool":
+        return Message(role, (result_of(string(raw, "tool_call_id", where), content, name),))
+    if role != "assistant":
+        return Message(role, tuple(content), name)
+    parts = [*_reasoning(raw), *content]
+    if refusal := optional_string(raw, "refusal", where):
+        parts.append(Text(refusal))
+    parts += [_call(*call) for call in objects(raw.get("tool_calls"), f"{where}.tool_calls")]
+    if legacy := optional_object(raw, "function_call", where):
+        parts.append(_function("", legacy, f"{where}.function_call"))
+    return Message(role, tuple(parts), name)
+
+
+def _reasoning(raw: Json) -> list[Part]:
+    for key in REASONING_KEYS:
+        if isinstance(text := raw.get(key), str) and text:
+            return [Reasoning(text)]
+    return []
+
+
+def _content(value: object, where: str) -> list[Part]:
+    if isinstance(value, str):
+        return [Text(value)]
+    return [_block(*block) for block in objects(value, where, "a string or a list")]
+
+
+def _block(block: Json, where: str) -> Part:
+    kind = string(block, "type", where)
+    if kind in ("text", "refusal"):
+        return Text(string(block, kind, where))
+    inside = f"{where}.{kind}"
+    if kind in ("image_url", "video_url"):
+        value = block.get(kind)
+        source = {"url": value} if isinstance(value, str) else as_object(value, inside)
+        return media_at(
+            "image" if kind == "image_url" else "video",
+            string(source, "url", inside),
+            optional_string(source, "detail", inside),
+        )
+    if kind == "input_audio":
+        audio = as_object(block.get(kind), inside)
+        encoding = optional_string(audio, "format", inside) or "wav"
+        return Media("audio", f"audio/{encoding}", string(audio, "data", inside))
+    if kind == "file":
+        file = as_object(block.get(kind), inside)
+        if data := optional_string(file, "file_data", inside):
+            return inline_file(data)
+        return Media("file", url=optional_string(file, "file_id", inside))
+    return other(kind, block)
+
+
+def _call(call: Json, where: str) -> Call:
+    call_id = string(call, "id", where)
+    if call.get("type") == "custom":
+        inside = f"{where}.custom"
+        custom = as_object(call.get("custom"), inside)
+        return Call(call_id, string(custom, "name", inside), string(custom, "input", inside))
+    inside = f"{where}.function"
+    return _function(call_id, as_object(call.get("function"), inside), inside)
+
+
+def _function(call_id: str, function: Json, where: str) -> Call:
+    return Call(
+        call_id, string(function, "name", where), arguments_text(function, "arguments", where)
+    )

@@ -1,0 +1,92 @@
+"""Reading the fields of a provider's JSON, with errors that name the field."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from context_lsp.core.errors import InvalidParamsError
+from context_lsp.core.message import Json, Role
+
+_TYPE_NAMES = {
+    dict: "an object",
+    list: "a list",
+    str: "a string",
+    bool: "a boolean",
+    int: "a number",
+    float: "a number",
+}
+
+
+def as_object(value: object, where: str) -> Json:
+    if isinstance(value, dict):
+        return value
+    # Lua has one empty table, and sends it as `[]`.
+    if value == []:
+        return {}
+    raise wrong_type(value, "an object", where)
+
+
+def as_list(value: object, where: str, expected: str = "a list") -> list[Any]:
+    if isinstance(value, list):
+        return value
+    if value is None or value == {}:
+        return []
+    raise wrong_type(value, expected, where)
+
+
+def objects(value: object, where: str, expected: str = "a list") -> list[tuple[Json, str]]:
+    """The objects of an optional list, each with its path."""
+    return [
+        (as_object(element, path := f"{where}[{index}]"), path)
+        for index, element in enumerate(as_list(value, where, expected))
+    ]
+
+
+def optional_object(holder: Json, key: str, where: str) -> Json:
+    value = holder.get(key)
+    return {} if value is None else as_object(value, f"{where}.{key}")
+
+
+def string(holder: Json, key: str, where: str) -> str:
+    value = holder.get(key)
+    if isinstance(value, str):
+        return value
+    raise wrong_type(value, "a string", f"{where}.{key}")
+
+
+def optional_string(holder: Json, key: str, where: str) -> str:
+    return "" if holder.get(key) is None else string(holder, key, where)
+
+
+def role_of(holder: Json, roles: Mapping[str, Role], where: str) -> Role:
+    name = string(holder, "role", where)
+    if name not in roles:
+        known = ", ".join(filter(None, roles))
+        raise InvalidParamsError(f"{where}.role", f"expected one of {known}, got {name[:40]!r}")
+    return roles[name]
+
+
+def arguments_text(holder: Json, key: str, where: str) -> str:
+    """A call's arguments, which clients give as JSON text or as an object in every format."""
+    value = holder.get(key)
+    if isinstance(value, str):
+        return value
+    return json_text(optional_object(holder, key, where))
+
+
+def wrong_type(value: object, expected: str, where: str) -> InvalidParamsError:
+    if value is None:
+        return InvalidParamsError(where, f"is required, as {expected}")
+    got = _TYPE_NAMES.get(type(value), type(value).__name__)
+    return InvalidParamsError(where, f"expected {expected}, got {got}")
+
+
+def json_text(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def without(holder: Json, *keys: str) -> Json:
+    """`holder` itself if it has none of the keys, else a copy."""
+    if not any(key in holder for key in keys):
+        return holder
+    return {key: value for key, value in holder.items() if key not in keys}

@@ -1,0 +1,1 @@
+"""Gemini generateContent, which takes every key in camelCase or snake_case."""

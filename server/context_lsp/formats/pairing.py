@@ -1,0 +1,133 @@
+"""Which result answers which call, and where a history may therefore be cut.
+
+A result names its call by id. Gemini and Ollama may give only the function's name, or nothing.
+Ids are reused by some servers, so a result always looks for the newest call that is still open.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
+from msgspec import Struct
+
+from context_lsp.core.message import Call, Message, Reasoning, Result, Text
+
+Position = tuple[int, int]
+"""The index of a message, and of a part in it."""
+
+
+class Pairing(Struct, frozen=True):
+    # From each result to its call.
+    answers: dict[Position, Position]
+    unanswered: list[Position]
+    orphans: list[Position]
+
+
+def pair_calls(messages: Sequence[Message]) -> Pairing:
+    matcher = _Matcher()
+    results: list[tuple[Position, Result]] = []
+    for index, message in enumerate(messages):
+        if results and message.role != "tool":
+            matcher.answer(results)
+            results = []
+        for number, part in enumerate(message.parts):
+            if type(part) is Call:
+                matcher.open((index, number), part)
+            elif type(part) is Result:
+                results.append(((index, number), part))
+    matcher.answer(results)
+    return Pairing(matcher.answers, list(matcher.waiting), sorted(matcher.orphans))
+
+
+def legal_cuts(messages: Sequence[Message]) -> list[int]:
+    """Each `i` at which `messages[:i]` may be summarized away and `messages[i:]` kept."""
+    pairing = pair_calls(messages)
+    changes = [0] * (len(messages) + 2)
+    for (result, _), (call, _) in pairing.answers.items():
+        changes[call + 1] += 1
+        changes[result + 1] -= 1
+    crossing = list(accumulate(changes))
+    return [
+        cut
+        for cut in range(_settled(messages, pairing) + 1)
+        if not crossing[cut] and not _inside_step(messages, cut)
+    ]
+
+
+def is_lone_reasoning(message: Message) -> bool:
+    return bool(message.parts) and all(type(part) is Reasoning for part in message.parts)
+
+
+def _settled(messages: Sequence[Message], pairing: Pairing) -> int:
+    """How many messages come before a last step that is still under way."""
+    end = len(messages)
+    if messages and is_lone_reasoning(messages[-1]):
+        return end - 1
+    while end and messages[end - 1].role in ("tool", "system"):
+        end -= 1
+    start = end
+    while start and messages[start - 1].role in ("assistant", "tool"):
+        start -= 1
+        if messages[start].role == "tool":
+            break
+    pending = [index for index, _ in pairing.unanswered if start <= index < end]
+    return min(pending, default=len(messages))
+
+
+def _inside_step(messages: Sequence[Message], cut: int) -> bool:
+    """Responses spreads one reply over several items. Two replies in a row may be parted."""
+    if not 0 < cut < len(messages):
+        return False
+    before, after = messages[cut - 1], messages[cut]
+    if before.role != "assistant" or after.role != "assistant":
+        return False
+    return not (
+        any(type(part) is Text for part in before.parts)
+        and any(type(part) in (Text, Reasoning) for part in after.parts)
+    )
+
+
+class _Matcher:
+    def __init__(self) -> None:
+        self.waiting: dict[Position, Call] = {}
+        self.answers: dict[Position, Position] = {}
+        self.orphans: list[Position] = []
+        self._by_id: dict[str, list[Position]] = {}
+
+    def open(self, position: Position, call: Call) -> None:
+        self.waiting[position] = call
+        if call.id:
+            self._by_id.setdefault(call.id, []).append(position)
+
+    def answer(self, results: list[tuple[Position, Result]]) -> None:
+        """Match results that came one after another: by id, then by name, then by order."""
+        by_id: dict[str, list[Position]] = {}
+        by_name: dict[tuple[str, bool], list[Position]] = {}
+        for position, result in results:
+            if result.call_id in self._by_id:
+                by_id.setdefault(result.call_id, []).append(position)
+            else:
+                by_name.setdefault((result.name, bool(result.call_id)), []).append(position)
+        for call_id, positions in by_id.items():
+            calls = self._by_id[call_id]
+            while calls and calls[-1] not in self.waiting:
+                calls.pop()
+            self._match(positions, (call for call in reversed(calls) if call in self.waiting))
+        for (name, has_id), positions in sorted(by_name.items(), reverse=True):
+            fitting = (
+                position
+                for position, call in reversed(self.waiting.items())
+                if name in ("", call.name) and not (has_id and call.id)
+            )
+            self._match(positions, fitting)
+
+    def _match(self, results: list[Position], newest_first: Iterable[Position]) -> None:
+        """Go back by whole messages until there are calls enough, and answer those in order."""
+        calls: list[Position] = []
+        for call in newest_first:
+            if len(calls) >= len(results) and call[0] != calls[-1][0]:
+                break
+            calls.append(call)
+        for result, call in zip(results, reversed(calls), strict=False):
+            self.answers[result] = call
+            del self.waiting[call]
+        self.orphans += results[len(calls) :]

@@ -1,0 +1,1 @@
+"""OpenAI Responses, whose history is a list of items."""

@@ -1,0 +1,122 @@
+"""A message item has one part for each content block. Any other item is one part."""
+
+from context_lsp.core.errors import InvalidParamsError
+from context_lsp.core.message import Call, Json, Media, Message, Part, Reasoning, Result, Role, Text
+from context_lsp.formats.content import inline_file, media_at, other, result_of
+from context_lsp.formats.fields import (
+    arguments_text,
+    json_text,
+    objects,
+    optional_object,
+    optional_string,
+    role_of,
+    string,
+)
+
+ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+}
+# OpenAI's own tools that the client runs, and the key that holds each one's arguments.
+CLIENT_TOOLS = {
+    "computer_call": "action",
+    "local_shell_call": "action",
+    "shell_call": "action",
+    "apply_patch_call": "operation",
+}
+_OUTPUTS = {f"{kind}_output" for kind in ("function_call", "custom_tool_call", *CLIENT_TOOLS)}
+
+
+def read_message(raw: Json, where: str) -> Message:
+    kind = optional_string(raw, "type", where)
+    if not kind and raw.keys() - {"type"} == {"id"}:
+        kind = "item_reference"
+    if kind in ("", "message"):
+        if raw.get("tool_calls"):
+            raise InvalidParamsError(
+                f"{where}.tool_calls", "in this format each call is a `function_call` item"
+            )
+        role = role_of(raw, ROLES, where)
+        return Message(role, tuple(_content(raw.get("content"), f"{where}.content")))
+    if kind in _OUTPUTS:
+        return Message("tool", (_result(kind, raw, where),))
+    side: Role = "user" if kind == "mcp_approval_response" else "assistant"
+    return Message(side, (_item(kind, raw, where),))
+
+
+def _item(kind: str, raw: Json, where: str) -> Part:
+    if kind in ("function_call", "custom_tool_call"):
+        arguments = arguments_text(raw, "arguments" if kind == "function_call" else "input", where)
+        return Call(string(raw, "call_id", where), string(raw, "name", where), arguments)
+    if kind in CLIENT_TOOLS:
+        action = raw.get(CLIENT_TOOLS[kind]) or {"actions": raw.get("actions")}
+        return Call(string(raw, "call_id", where), kind.removesuffix("_call"), json_text(action))
+    if kind == "reasoning":
+        texts = [
+            optional_string(block, "text", path)
+            for key in ("summary", "content")
+            for block, path in objects(raw.get(key), f"{where}.{key}")
+        ]
+        return Reasoning("\n".join(texts), optional_string(raw, "encrypted_content", where))
+    if kind == "image_generation_call" and (data := optional_string(raw, "result", where)):
+        return Media("image", f"image/{raw.get('output_format') or 'png'}", data)
+    return other(kind, raw)
+
+
+def _result(kind: str, raw: Json, where: str) -> Result:
+    call_id = string(raw, call_id_key(raw), where)
+    output = raw.get("output")
+    content: list[Part]
+    if kind == "computer_call_output":
+        content = [_image(optional_object(raw, "output", where), f"{where}.output")]
+    elif kind == "shell_call_output":
+        content = [
+            Text(text)
+            for run, path in objects(output, f"{where}.output")
+            for stream in ("stdout", "stderr")
+            if (text := optional_string(run, stream, path))
+        ]
+    else:
+        content = _content(output, f"{where}.output")
+    return result_of(call_id, content, error=raw.get("status") == "failed")
+
+
+def call_id_key(raw: Json) -> str:
+    named_by_id = raw.get("type") == "local_shell_call_output" and "call_id" not in raw
+    return "id" if named_by_id else "call_id"
+
+
+def _content(value: object, where: str) -> list[Part]:
+    if isinstance(value, str):
+        return [Text(value)]
+    return [_block(*block) for block in objects(value, where, "a string or a list")]
+
+
+def _block(block: Json, where: str) -> Part:
+    match kind := string(block, "type", where):
+        case "input_text" | "output_text" | "text":
+            return Text(string(block, "text", where))
+        case "refusal":
+            return Text(string(block, "refusal", where))
+        case "input_image":
+            return _image(block, where)
+        case "input_file":
+            if data := optional_string(block, "file_data", where):
+                return inline_file(data)
+            return Media("file", url=_address(block, "file_url", where))
+        case "input_audio":
+            audio = optional_object(block, kind, where)
+            data = string(audio, "data", f"{where}.{kind}")
+            return Media("audio", f"audio/{audio.get('format') or 'wav'}", data)
+    return other(kind, block)
+
+
+def _image(block: Json, where: str) -> Media:
+    detail = optional_string(block, "detail", where)
+    return media_at("image", _address(block, "image_url", where), detail)
+
+
+def _address(block: Json, url_key: str, where: str) -> str:
+    return optional_string(block, url_key, where) or optional_string(block, "file_id", where)
