@@ -1,0 +1,6 @@
+"""Talking to model servers: addresses and keys, HTTP with retries, windows and overflow errors."""
+
+from collections.abc import Awaitable, Callable
+
+SecretSource = Callable[[str, str], Awaitable[str | None]]
+"""Takes a provider and a base URL. Gives the API key, or `None` for the environment's."""
