@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from context_lsp.core.message import Json, Message
+from context_lsp.core.message import Json, Message, Weight
 from context_lsp.core.setup import Instruction
 
 
@@ -22,6 +22,8 @@ class Tool(Struct, frozen=True):
 
     raw: Json
     server: str | None = None
+    # The session's format at the time. A provider's built-in tool is sent in no other.
+    format: str = ""
 
 
 class NativeSystem(Struct, frozen=True):
@@ -49,3 +51,20 @@ class Request(Struct, frozen=True):
     history: tuple[Json, ...]
     # The keys of the body that ask for structured output, as they were; empty if there are none.
     output_format: Json
+
+
+class Line(Struct, frozen=True):
+    """One message of a prepared history. It has a `weight` if it is an item, untouched."""
+
+    raw: Json
+    message: Message
+    weight: Weight | None = None
+
+
+class Rendering(Struct, frozen=True):
+    """A request body, with the reading of it that counting needs."""
+
+    body: Json
+    system: tuple[Message, ...]
+    functions: tuple[Function, ...]
+    lines: tuple[Line, ...]

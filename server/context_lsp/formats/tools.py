@@ -30,7 +30,7 @@ _GEMINI_BUILTINS = (
 
 
 def read_tool(raw: object, where: str = "tool") -> tuple[Function, ...]:
-    """The functions that one element of a `tools` list defines, in any provider's shape or MCP's."""
+    """The functions that one element of a `tools` list defines, in any provider's shape."""
     tool = as_object(raw, where)
     kind = optional_string(tool, "type", where)
     if tool.get("function") is not None:
@@ -48,9 +48,9 @@ def read_tool(raw: object, where: str = "tool") -> tuple[Function, ...]:
     return _group(tool, where)
 
 
-def separate_mcp_tools(raws: Iterable[Json]) -> list[Tool]:
+def separate_mcp_tools(raws: Iterable[Json], format: str) -> list[Tool]:
     """A body's tools, in order. Those whose names start with `mcp_` are given their server."""
-    return [Tool(raw, _server(read_tool(raw))) for raw in raws]
+    return [Tool(raw, _server(read_tool(raw)), format) for raw in raws]
 
 
 def mcp_server(name: str) -> str | None:
