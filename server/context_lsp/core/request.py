@@ -49,8 +49,8 @@ class Request(Struct, frozen=True):
     system: tuple[Message, ...]
     tools: tuple[Json, ...]
     history: tuple[Json, ...]
-    # The keys of the body that ask for structured output, as they were; empty if there are none.
-    output_format: Json
+    # The other keys of the body that cost input tokens, such as an output schema, as they were.
+    options: Json
 
 
 class Line(Struct, frozen=True):

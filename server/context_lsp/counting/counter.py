@@ -1,75 +1,185 @@
 """Counts text, messages and whole requests as one model does."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
+from zlib import crc32
 
 from context_lsp.core.limits import MIB
-from context_lsp.core.message import Json, Media, Message, Reasoning, Weight, readable_text
-from context_lsp.core.request import Function
-from context_lsp.counting.model_ids import read_model_id
-from context_lsp.counting.vocabulary import O200K
+from context_lsp.core.message import Call, Json, Media, Message, Reasoning, Result, Weight
+from context_lsp.core.request import Function, Line
+from context_lsp.counting.media import media_tokens
+from context_lsp.counting.options import read_options
+from context_lsp.counting.rates import Family, family_of
+from context_lsp.counting.tool_text import (
+    STYLES,
+    count_fields,
+    count_keywords,
+    schema_words,
+    strip_schema,
+)
+from context_lsp.counting.vocabulary import VOCABULARIES
+from context_lsp.formats.writer import arguments_object
+
+_DIGIT_RUN = re.compile(r"[0-9]{2,}")
+_NOT_SYMBOLS = bytes(code for code in range(256) if code > 127 or not 32 < code < 127) + bytes(
+    code for code in range(128) if chr(code).isalnum()
+)
+# The size of a signature that holds no reasoning at all.
+_ENVELOPE = {"openai-responses": 900, "gemini": 60}
+_BYTE_LIMITS = {"anthropic": 32 * MIB, "gemini": 20 * MIB, "ollama": None}
 
 
-class Tally(NamedTuple):
+class Fixed(NamedTuple):
+    """The tokens of all that is not history."""
+
     system: int
-    tools: list[tuple[Function, int]]
-    messages: int
+    # The provider's own prompt about tools.
+    tool_prompt: int
+    functions: list[int]
 
     @property
     def total(self) -> int:
-        return self.system + sum(tokens for _, tokens in self.tools) + self.messages
+        return self.system + self.tool_prompt + sum(self.functions)
 
 
 @lru_cache(maxsize=256)
 def counter_for(model: str, format: str) -> "Counter":
-    return Counter(model, format)
+    return Counter(family_of(model, format), model, format)
 
 
-def byte_limit(model: str, format: str) -> int | None:
-    return {"anthropic": 32 * MIB, "gemini": 20 * MIB, "ollama": None}.get(format, 50 * MIB)
+def byte_limit(format: str) -> int | None:
+    """The largest request that the provider accepts."""
+    return _BYTE_LIMITS.get(format, 50 * MIB)
 
 
 class Counter:
-    def __init__(self, model: str, format: str) -> None:
-        self.format = format
-        self.key = f"o200k/{format}/0"
-        self.exact = read_model_id(model).name.startswith(("gpt-", "o1", "o3", "o4"))
+    def __init__(self, family: Family, model: str, format: str) -> None:
+        self.exact = family.exact
+        # Counters with one key give every message the same weight, so weights can be stored.
+        small = re.findall("o4|mini|nano", model) if family.images == "patches" else []
+        self.key = f"{family.name}/{crc32(repr((family, small, format)).encode()):08x}"
+        # What the first message of a history costs on top of its weight.
+        self.opening = round(family.rates.request)
+        self._family = family
+        self._rates = family.rates
+        self._model = model
+        self._format = format
+        self._vocabulary = VOCABULARIES[family.vocabulary]
 
     def text(self, text: str) -> int:
-        return O200K.count(text)
+        return round(self._text(text))
 
     def clip(self, text: str, tokens: int) -> str:
+        """The start of `text`, in at most that many tokens."""
+        text = text[: max(0, tokens) * 16]
         while text and (count := self.text(text)) > tokens:
-            text = text[: len(text) * max(0, tokens) // count]
+            text = text[: len(text) * tokens // count]
         return text
 
     def weigh(self, message: Message) -> Weight:
-        parts = message.parts
-        tokens = sum(800 if isinstance(p, Media) else self.text(readable_text(p)) for p in parts)
-        return Weight(4 + tokens, sum(self.text(p.text) for p in parts if isinstance(p, Reasoning)))
+        rates = self._rates
+        tokens = rates.system if message.role == "system" else rates.message
+        reasoning, calls = 0.0, 0
+        if message.name:
+            tokens += rates.text + self._text(message.name)
+        for part in message.parts:
+            if isinstance(part, Call):
+                calls += 1
+                tokens += self._call(part)
+                reasoning += self._signature(part.signature)
+            elif isinstance(part, Result):
+                tokens += rates.result + self._text(part.text) + sum(map(self._media, part.media))
+            elif isinstance(part, Reasoning):
+                reasoning += self._signature(part.signature) or self._text(part.text)
+                if self._format == "openai-responses":
+                    tokens = 0
+            elif isinstance(part, Media):
+                tokens += self._media(part)
+            else:
+                tokens += self._text(part.text)
+        if calls > 1:
+            tokens += rates.parallel + rates.parallel_call * calls
+        return Weight(round(tokens), round(reasoning))
 
-    def count_body(
-        self,
-        body: Json,
-        known: Mapping[int, tuple[Message, Weight]] | None = None,
-        output_format: Json | None = None,
-    ) -> Tally:
-        from context_lsp import formats
+    def history(self, lines: Sequence[Line], weigh: Callable[[Message], Weight]) -> int:
+        """`weigh` is this counter's, perhaps behind a cache."""
+        total = reasoning = 0
+        for line in lines:
+            weight = line.weight or weigh(line.message)
+            if line.message.role == "user" and not self._family.keeps_reasoning:
+                reasoning = 0
+            total += weight.tokens
+            reasoning += weight.reasoning
+        return total + reasoning + self.opening if lines else 0
 
-        request = formats.split_body(self.format, body)
-        known = known or {}
-        messages = sum(
-            known[id(raw)][1].tokens
-            if id(raw) in known
-            else self.weigh(formats.parse_message(self.format, raw)).tokens
-            for raw in request.history
+    def fixed(
+        self, system: Sequence[Message], functions: Sequence[Function], options: Json
+    ) -> Fixed:
+        rates, asked = self._rates, read_options(options)
+        tokens: float = sum(self.weigh(message).tokens for message in system)
+        if asked.schema is not None:
+            tokens += rates.schema + rates.schema_text * self._schema(asked.schema)
+        tokens += {"enabled": rates.thinking, "adaptive": rates.adaptive_thinking}.get(
+            asked.thinking, 0
         )
-        tools = [
-            (tool, self.text(f"{tool.name} {tool.description} {json.dumps(tool.schema)}"))
-            for raw in request.tools
-            for tool in formats.read_tool(raw)
-        ]
-        system = sum(self.weigh(message).tokens for message in request.system)
-        return Tally(system, tools, messages + 3 * bool(request.history))
+        prompt = (
+            rates.tools
+            + rates.tools_with_system * (bool(system) or asked.schema is not None)
+            + rates.forced_tool * asked.forces_tool
+            + rates.named_tool * asked.names_tool
+        )
+        return Fixed(
+            round(tokens), round(prompt) if functions else 0, list(map(self.function, functions))
+        )
+
+    def function(self, function: Function) -> int:
+        rates = self._rates
+        text = STYLES[self._family.tool_style](function)
+        return round(
+            rates.tool
+            + rates.tool_text * self._vocabulary.count(text)
+            + rates.tool_field * count_fields(function.schema)
+            + rates.tool_keyword * count_keywords(function.schema)
+            + rates.tool_description * bool(function.description)
+        )
+
+    def _schema(self, schema: Json) -> int:
+        match self._family.tool_style:
+            case "typescript":
+                bare = strip_schema(schema, ("additionalProperties", "required", "strict"))
+                text = json.dumps(bare, ensure_ascii=False, separators=(",", ":"))
+            case "words":
+                text = " ".join(schema_words(schema))
+            case _:
+                text = json.dumps(schema, ensure_ascii=False)
+        return self._vocabulary.count(text)
+
+    def _call(self, call: Call) -> float:
+        rates = self._rates
+        return (
+            rates.call
+            + self._text(call.name)
+            + rates.call_name * self._vocabulary.count(call.name)
+            + self._text(call.arguments)
+            + (rates.argument and rates.argument * len(arguments_object(call.arguments)))
+        )
+
+    def _signature(self, signature: str) -> float:
+        return self._rates.signature * max(0, len(signature) - _ENVELOPE.get(self._format, 0))
+
+    def _media(self, media: Media) -> int:
+        return media_tokens(media, self._family.images, self._model)
+
+    def _text(self, text: str) -> float:
+        rates = self._rates
+        tokens = rates.text * self._vocabulary.count(text)
+        if rates.digit:
+            # The vocabulary packs three digits into a token.
+            tokens += rates.digit * sum(len(run) * 2 // 3 for run in _DIGIT_RUN.findall(text))
+        if rates.symbol:
+            symbols = text.encode("ascii", "ignore").translate(None, _NOT_SYMBOLS)
+            tokens += rates.symbol * len(symbols)
+        return tokens + rates.newline * text.count("\n")

@@ -31,7 +31,7 @@ def split_body(format: str, body: object, where: str = "body") -> Request:
         system=system_messages(native) if native else (),
         tools=_tools(format, request, where),
         history=tuple(history[len(head) :]),
-        output_format=_output_format(format, request, where),
+        options=_options(format, request, where),
     )
 
 
@@ -72,7 +72,7 @@ def _tools(format: str, request: Json, where: str) -> tuple[Json, ...]:
     return tuple(tool for tool, _ in tools)
 
 
-def _output_format(format: str, request: Json, where: str) -> Json:
+def _options(format: str, request: Json, where: str) -> Json:
     match format:
         case "openai-chat":
             keys = ["response_format"]
@@ -87,4 +87,4 @@ def _output_format(format: str, request: Json, where: str) -> Json:
             keys = [key] if any(lookup(config, name) for name in _GEMINI_SCHEMA_KEYS) else []
         case _:
             keys = ["format"]
-    return {key: request[key] for key in keys if request.get(key)}
+    return {key: request[key] for key in (*keys, "tool_choice", "thinking") if request.get(key)}
