@@ -1,11 +1,13 @@
 """What a strategy is given, and what it gives back.
 
+A strategy gives `None` if there is nothing to gain, and raises `RequestFailedError` with
+`summaryFailed` or `contextFull`. Its heavy work runs in a thread, so that the gauge stays live.
+
 Every figure here is in the tokens of `Snapshot.counter`, for the whole request. A snapshot never
 changes, so that any thread may read it.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Protocol
 
 from msgspec import Struct
 
@@ -36,19 +38,20 @@ class Snapshot(Struct, frozen=True):
     previous: Previous | None
     plan: str
     system_text: str
+    # The tokens of all that is not history.
+    fixed: int
     policy: Policy
     counter: Counter
     # The view, and the exact size of the request, if these edits were added.
     view: Callable[[Sequence[Edit]], list[Item]]
     measure: Callable[[Sequence[Edit]], int]
-    # Where an entry's text is written if a mask says `offloaded`.
-    output_path: Callable[[int], str]
+    # Where a part of an entry is written if a mask says `offloaded`.
+    output_path: Callable[[int, int], str]
 
 
 class Goal(Struct, frozen=True):
     target: int
-    # At least `target`. Only pins, the latest request and a tool round that the model has not
-    # read yet may use the room between the two.
+    # At least `target`. Only pins and the latest request may use the room between the two.
     ceiling: int
     focus: str = ""
 
@@ -77,14 +80,3 @@ class Model(Struct, frozen=True):
     # Takes a prompt and the most tokens to write. It has retried what is worth retrying, and
     # raises `RequestFailedError`: `contextFull` if the prompt was too long, else `summaryFailed`.
     complete: Callable[[str, int], Awaitable[Reply]]
-
-
-class Strategy(Protocol):
-    async def __call__(
-        self, snapshot: Snapshot, goal: Goal, model: Model | None, progress: Progress
-    ) -> Proposal | None:
-        """Propose edits, or `None` if there is nothing to gain.
-
-        Raises `RequestFailedError` with `summaryFailed` or `contextFull`. Heavy work runs in
-        `asyncio.to_thread`, so that the gauge stays live.
-        """

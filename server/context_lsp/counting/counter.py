@@ -70,7 +70,7 @@ class Counter:
         self._vocabulary = VOCABULARIES[family.vocabulary]
 
     def text(self, text: str) -> int:
-        return round(self._text(text))
+        return round(self.fraction(text))
 
     def clip(self, text: str, tokens: int) -> str:
         """The start of `text`, in at most that many tokens."""
@@ -84,22 +84,22 @@ class Counter:
         tokens = rates.system if message.role == "system" else rates.message
         reasoning, calls = 0.0, 0
         if message.name:
-            tokens += rates.text + self._text(message.name)
+            tokens += rates.text + self.fraction(message.name)
         for part in message.parts:
             if isinstance(part, Call):
                 calls += 1
                 tokens += self._call(part)
                 reasoning += self._signature(part.signature)
             elif isinstance(part, Result):
-                tokens += rates.result + self._text(part.text) + sum(map(self._media, part.media))
+                tokens += rates.result + self.fraction(part.text) + sum(map(self._media, part.media))
             elif isinstance(part, Reasoning):
-                reasoning += self._signature(part.signature) or self._text(part.text)
+                reasoning += self._signature(part.signature) or self.fraction(part.text)
                 if self._format == "openai-responses":
                     tokens = 0
             elif isinstance(part, Media):
                 tokens += self._media(part)
             else:
-                tokens += self._text(part.text)
+                tokens += self.fraction(part.text)
         if calls > 1:
             tokens += rates.parallel + rates.parallel_call * calls
         return Weight(round(tokens), round(reasoning))
@@ -161,9 +161,9 @@ class Counter:
         rates = self._rates
         return (
             rates.call
-            + self._text(call.name)
+            + self.fraction(call.name)
             + rates.call_name * self._vocabulary.count(call.name)
-            + self._text(call.arguments)
+            + self.fraction(call.arguments)
             + (rates.argument and rates.argument * len(arguments_object(call.arguments)))
         )
 
@@ -173,7 +173,8 @@ class Counter:
     def _media(self, media: Media) -> int:
         return media_tokens(media, self._family.images, self._model)
 
-    def _text(self, text: str) -> float:
+    def fraction(self, text: str) -> float:
+        """Not rounded, for adding up many short pieces."""
         rates = self._rates
         tokens = rates.text * self._vocabulary.count(text)
         if rates.digit:

@@ -1,11 +1,10 @@
-"""The `context/` methods and their params. The client's TypeScript types are made from these."""
+"""The `context/` methods and their shapes. The client's TypeScript types are made from these."""
 
 from typing import Any, NamedTuple
 
-from context_lsp.core import reports
-from context_lsp.core.message import Json
-from context_lsp.core.setup import Count, Name, Positive, Rejected, Setup, Wire
-from context_lsp.sources.reports import AgentSession, DiscoverResult
+from context_lsp.core import params, reports
+from context_lsp.core.setup import Wire
+from context_lsp.sources.reports import AgentSessionsResult, DiscoverResult
 
 VERSION = 1
 DID_CHANGE = "context/didChange"
@@ -14,155 +13,33 @@ SUMMARIZE = "context/summarize"
 SECRET = "context/secret"
 
 
-class MeasureParams(Setup, kw_only=True):
-    model: Name
-    body: Json | None = None
-    detail: bool | None = None
-
-
-class CreateParams(Setup, kw_only=True):
-    model: Name
-    body: Json | None = None
-    parent_id: str | None = None
-
-
-class UpdateParams(Setup, kw_only=True):
-    session_id: str
-
-
-class ImportParams(Setup, kw_only=True):
-    path: Name
-    follow: bool | None = None
-
-
-class GetParams(Wire, kw_only=True):
-    session_id: str
-
-
-class AppendParams(Wire, kw_only=True):
-    session_id: str
-    messages: list[Json]
-    usage: Json | None = None
-    prepare_id: str | None = None
-    key: str | None = None
-    after_id: Count | None = None
-
-
-class PrepareParams(Wire, kw_only=True):
-    session_id: str
-    rejected: Rejected | None = None
-
-
-class BreakdownParams(Wire, kw_only=True):
-    session_id: str
-    detail: bool | None = None
-    draft: str | None = None
-
-
-class CompactParams(Wire, kw_only=True):
-    session_id: str
-    focus: str | None = None
-    target_tokens: Positive | None = None
-    preview: bool | None = None
-    work_done_token: int | str | None = None
-
-
-class ApplyPreviewParams(Wire, kw_only=True):
-    session_id: str
-    preview_id: str
-    summary: str | None = None
-
-
-class UndoParams(Wire, kw_only=True):
-    session_id: str
-
-
-class CheckpointsParams(Wire, kw_only=True):
-    session_id: str
-    number: Positive | None = None
-
-
-class TimelineParams(Wire, kw_only=True):
-    session_id: str
-    after_id: Count | None = None
-    before_id: Positive | None = None
-    limit: Positive | None = None
-
-
-class PinParams(Wire, kw_only=True):
-    session_id: str
-    id: Positive
-    pinned: bool
-
-
-class RecallParams(Wire, kw_only=True):
-    session_id: str
-    query: str | None = None
-    id: Positive | None = None
-    offset: Count | None = None
-    max_tokens: Positive | None = None
-
-
-class RewindParams(Wire, kw_only=True):
-    session_id: str
-    to_id: Count
-
-
-class ForkParams(Wire, kw_only=True):
-    session_id: str
-    at_id: Count | None = None
-    checkpoint: Positive | None = None
-
-
-class ListParams(Wire, kw_only=True):
-    pass
-
-
-class DeleteParams(Wire, kw_only=True):
-    session_id: str
-
-
-class DiscoverParams(Wire, kw_only=True):
-    root: Name
-    start_servers: list[str] | None = None
-    model: Name | None = None
-
-
-class AgentSessionsParams(Wire, kw_only=True):
-    root: Name
-
-
-class AgentSessionsResult(Wire, kw_only=True):
-    sessions: list[AgentSession]
-
-
 class Signature(NamedTuple):
     params: type[Wire]
     result: Any
 
 
 REQUESTS = {
-    "context/measure": Signature(MeasureParams, reports.Breakdown),
-    "context/create": Signature(CreateParams, reports.SessionResult),
-    "context/update": Signature(UpdateParams, reports.BreakdownResult),
-    "context/get": Signature(GetParams, reports.GetResult),
-    "context/append": Signature(AppendParams, reports.AppendResult),
-    "context/prepare": Signature(PrepareParams, reports.PrepareResult),
-    "context/breakdown": Signature(BreakdownParams, reports.Breakdown),
-    "context/compact": Signature(CompactParams, reports.CompactResult),
-    "context/applyPreview": Signature(ApplyPreviewParams, reports.CheckpointResult),
-    "context/undo": Signature(UndoParams, reports.CheckpointResult),
-    "context/checkpoints": Signature(CheckpointsParams, reports.CheckpointsResult),
-    "context/timeline": Signature(TimelineParams, reports.TimelineResult),
-    "context/pin": Signature(PinParams, reports.BreakdownResult),
-    "context/recall": Signature(RecallParams, reports.RecallResult),
-    "context/rewind": Signature(RewindParams, reports.BreakdownResult),
-    "context/fork": Signature(ForkParams, reports.SessionResult),
-    "context/list": Signature(ListParams, reports.ListResult),
-    "context/delete": Signature(DeleteParams, None),
-    "context/import": Signature(ImportParams, reports.ImportResult),
-    "context/discover": Signature(DiscoverParams, DiscoverResult),
-    "context/agentSessions": Signature(AgentSessionsParams, AgentSessionsResult),
+    "context/measure": Signature(params.MeasureParams, reports.Breakdown),
+    "context/create": Signature(params.CreateParams, reports.SessionResult),
+    "context/update": Signature(params.UpdateParams, reports.BreakdownResult),
+    "context/get": Signature(params.GetParams, reports.GetResult),
+    "context/append": Signature(params.AppendParams, reports.AppendResult),
+    "context/prepare": Signature(params.PrepareParams, reports.PrepareResult),
+    "context/breakdown": Signature(params.BreakdownParams, reports.Breakdown),
+    "context/compact": Signature(params.CompactParams, reports.CompactResult),
+    "context/applyPreview": Signature(params.ApplyPreviewParams, reports.CheckpointResult),
+    "context/undo": Signature(params.UndoParams, reports.CheckpointResult),
+    "context/checkpoints": Signature(params.CheckpointsParams, reports.CheckpointsResult),
+    "context/timeline": Signature(params.TimelineParams, reports.TimelineResult),
+    "context/pin": Signature(params.PinParams, reports.BreakdownResult),
+    "context/recall": Signature(params.RecallParams, reports.RecallResult),
+    "context/rewind": Signature(params.RewindParams, reports.BreakdownResult),
+    "context/fork": Signature(params.ForkParams, reports.SessionResult),
+    "context/list": Signature(params.ListParams, reports.ListResult),
+    "context/delete": Signature(params.DeleteParams, None),
+    "context/import": Signature(params.ImportParams, reports.ImportResult),
+    "context/discover": Signature(params.DiscoverParams, DiscoverResult),
+    "context/agentSessions": Signature(params.AgentSessionsParams, AgentSessionsResult),
 }
 
 NOTIFICATIONS = {DID_CHANGE: reports.DidChange, DID_COMPACT: reports.DidCompact}

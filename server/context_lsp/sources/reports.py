@@ -49,6 +49,10 @@ class AgentSession(Wire, kw_only=True):
     updated_at: str
 
 
+class AgentSessionsResult(Wire, kw_only=True):
+    sessions: list[AgentSession]
+
+
 class Section(NamedTuple):
     """A part of an instruction file. `line` counts from 0."""
 

@@ -1,0 +1,116 @@
+"""What a tool call did, told from the conventions that agents share."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from context_lsp.core.message import Call, Result
+from context_lsp.formats.writer import arguments_object
+
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+")
+_CHANGING = frozenset(
+    ("edit", "write", "create", "replace", "patch", "insert", "delete", "remove", "move", "rename")
+)
+_PATH_KEY = re.compile(r"(?i)(?:target|notebook|absolute|relative)?_?(?:file_?(?:path|name)?|path)")
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.{1,400})$", re.MULTILINE)
+_SHELL_WRITE = re.compile(
+    r"(?:^|[;&|] ?)(?:(?:cat|echo|printf)\b[^|;&>\n]{0,300}>>? ?|tee (?:-a )?"
+    r"|sed -i[^\n|;&]{0,400} )([\w~./-]{1,300}\.\w{1,8})(?=\s*(?:$|<<|[;&|]))",
+    re.MULTILINE,
+)
+_EXIT_CODE = re.compile(
+    r"(?i)(?:exit(?:ed)?(?: with)?[ _]?(?:code|status)|return_?code)\W{1,3}(\d{1,3})\b"
+)
+_OPENS_WITH_ERROR = re.compile(r"(?i)\W{0,3}(?:tool_use_)?(?:error|fatal|traceback|failed)\b")
+_ERROR_LINE = re.compile(
+    r"(?im)^.{0,200}?(?:error\b|exception\b|\bfail|fatal|panic|not found|no such|denied|cannot"
+    r"|undefined).*$"
+)
+_BOOKKEEPING = re.compile(r"(?i)^(?:<\/?\w+>|chunk id|wall time|original token|output:|process ex)")
+_CHECKED = {"completed": "x", "done": "x", "in_progress": "~", "in-progress": "~"}
+
+
+def argument_text(call: Call) -> str:
+    """The values of the arguments, without their keys or JSON's escapes."""
+    return "\n".join(_strings(arguments_object(call.arguments)))
+
+
+def command_of(call: Call) -> str:
+    arguments = arguments_object(call.arguments)
+    command = arguments.get("command") or arguments.get("cmd") or arguments.get("commands")
+    return " ".join(_strings(command)) if "path" not in arguments else ""
+
+
+def describe(call: Call) -> str:
+    """The call in one short line."""
+    subject = command_of(call) or " ".join(changed_files(call)) or _path(call)
+    return one_line(f"{call.name} {subject or argument_text(call)}", 160)
+
+
+def changed_files(call: Call) -> list[str]:
+    if "*** " in call.arguments:
+        return _PATCHED.findall(argument_text(call))
+    if command := command_of(call):
+        return _SHELL_WRITE.findall(command)
+    words = {word.lower() for word in _NAME_WORD.findall(call.name)}
+    only_looks = arguments_object(call.arguments).get("command") == "view"
+    path = _path(call) if words & _CHANGING and not only_looks else ""
+    return [path] if path else []
+
+
+def error_line(result: Result) -> str:
+    """The line that says what went wrong; empty if nothing did."""
+    text = result.text
+    # A status stands at the start or the end. In between, it is only what was printed.
+    code = _EXIT_CODE.search(text[:160]) or _EXIT_CODE.search(text[-100:])
+    failed = code[1] != "0" if code else _OPENS_WITH_ERROR.match(text)
+    if not (result.is_error or failed):
+        return ""
+    ends = text if len(text) <= 8000 else f"{text[:4000]}\n{text[-4000:]}"
+    telling = [line for line in _ERROR_LINE.findall(ends) if not _EXIT_CODE.search(line)]
+    said = [line for line in ends.splitlines() if line.strip() and not _BOOKKEEPING.match(line)]
+    # Python names the error last, and most other tools first.
+    line = telling[-1 if "Traceback" in ends else 0] if telling else said[-1] if said else ""
+    return one_line(line, 200) or (f"exit code {code[1]}" if code else "failed")
+
+
+def plan_of(call: Call) -> str:
+    """The whole plan or to-do list that this call sets; empty if it sets none."""
+    name = call.name.lower()
+    if "todo" not in name and "plan" not in name:
+        return ""
+    arguments = arguments_object(call.arguments)
+    for key, value in arguments.items():
+        if isinstance(value, list) and value:
+            return "\n".join(map(_task_line, value))
+        if isinstance(value, str) and key in ("plan", "todos", "content", "text", "input"):
+            return value
+    return ""
+
+
+def one_line(text: str, length: int) -> str:
+    line = " ".join(text[: length * 4].split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+def _task_line(task: Any) -> str:
+    if not isinstance(task, dict):
+        return f"- {task}"
+    keys = ("content", "step", "title", "task", "text", "description")
+    text = next((task[key] for key in keys if task.get(key)), " ".join(_strings(task)))
+    return f"- [{_CHECKED.get(str(task.get('status')), ' ')}] {text}"
+
+
+def _path(call: Call) -> str:
+    for key, value in arguments_object(call.arguments).items():
+        if isinstance(value, str) and _PATH_KEY.fullmatch(key):
+            return one_line(value, 400)
+    return ""
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _strings(child)

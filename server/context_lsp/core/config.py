@@ -1,0 +1,37 @@
+"""A session's set-up, as it is stored."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from context_lsp.core.message import Json
+from context_lsp.core.reports import Notice
+from context_lsp.core.request import NativeSystem, Tool
+from context_lsp.core.setup import Endpoint, Instruction
+
+WindowSource = Literal["given", "endpoint", "catalogue", "assumed", "learned"]
+
+
+class Config(Struct, frozen=True):
+    model: str = ""
+    format: str = "openai-chat"
+    window: int = 1
+    window_source: WindowSource = "given"
+    max_output: int | None = None
+    endpoint: Endpoint | None = None
+    title: str = ""
+    native: NativeSystem | None = None
+    system_prompt: str = ""
+    instructions: tuple[Instruction, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    # See `Request.options`.
+    options: Json = {}
+    plan: str = ""
+    settings: Json = {}
+    # A checksum of the model and of all that goes before the history.
+    stamp: int = 0
+    parent_id: str | None = None
+    # The path of the log that this session tracks.
+    follows: str | None = None
+    # What was amiss in the file that it was imported from.
+    notices: tuple[Notice, ...] = ()

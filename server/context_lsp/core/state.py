@@ -1,0 +1,170 @@
+"""A session as its events leave it. An append costs no more in a long session than in a short."""
+
+from bisect import bisect_left, bisect_right
+from typing import NamedTuple
+
+from msgspec import convert
+from msgspec.structs import replace
+
+from context_lsp.core import events
+from context_lsp.core.calibration import Calibration
+from context_lsp.core.config import Config
+from context_lsp.core.message import Weight
+from context_lsp.core.view import Edit, Mask, Summary, arrange, last_covered, masked
+
+
+class Receipt(NamedTuple):
+    """What an append with a `key` did."""
+
+    digest: str
+    ids: list[int]
+
+
+class State:
+    def __init__(self) -> None:
+        self.config = Config()
+        self.seq = 0
+        self.revision = 0
+        # The last event that was more than an append. No compaction planned before it may land.
+        self.disturbed = 0
+        self.ids: list[int] = []
+        self.next_id = 1
+        self.epochs: dict[int, int] = {}
+        self.weights: dict[str, dict[int, Weight]] = {}
+        self.offloads: dict[int, Mask] = {}
+        self.receipts: dict[str, Receipt] = {}
+        self.pins: set[int] = set()
+        self.checkpoints: dict[int, events.Compacted] = {}
+        self.standing: list[int] = []
+        self.document_count = 0
+        # Set by an undo, so that the next append does not put the compaction straight back.
+        self.paused = False
+        self.settled: events.Settled | None = None
+        self.unsettled = 0
+        self.prepared: dict[int, events.Prepared] = {}
+        self.calibration: Calibration | None = None
+        self.followed: list[tuple[int, int]] = []
+        self._slots: list[int | Summary] | None = None
+        self._masks: dict[int, dict[int, str]] | None = None
+
+    @property
+    def last_id(self) -> int:
+        return self.ids[-1] if self.ids else 0
+
+    @property
+    def last_prepared(self) -> int:
+        return next(reversed(self.prepared), 0)
+
+    def has(self, entry_id: int) -> bool:
+        index = bisect_left(self.ids, entry_id)
+        return index < len(self.ids) and self.ids[index] == entry_id
+
+    def ids_after(self, entry_id: int) -> list[int]:
+        return self.ids[bisect_right(self.ids, entry_id) :]
+
+    @property
+    def slots(self) -> list[int | Summary]:
+        """The view, as entry ids and summaries."""
+        if self._slots is None:
+            self._slots = arrange(self.ids, self.edits)
+        return self._slots
+
+    @property
+    def masks(self) -> dict[int, dict[int, str]]:
+        if self._masks is None:
+            self._masks = masked({}, [*self.offloads.values(), *self.edits])
+        return self._masks
+
+    @property
+    def edits(self) -> list[Edit]:
+        return [edit for number in self.standing for edit in self.checkpoints[number].edits]
+
+    def apply(self, event: events.Event) -> None:
+        self.seq += 1
+        if isinstance(event, events.Prepared):
+            self.prepared[self.seq] = event
+            return
+        self.revision = self.seq
+        match event:
+            case events.Appended():
+                self._append(event)
+            case events.Settled():
+                self.settle(event)
+            case events.Calibrated():
+                self.calibration = event.calibration
+            case events.Followed():
+                self.followed[event.kept :] = event.added
+            case _:
+                self.disturbed = self.seq
+                self._change(event)
+
+    def settle(self, settled: events.Settled) -> None:
+        self.weights.setdefault(settled.counter, {}).update(settled.weights)
+        self.settled, self.unsettled = settled, 0
+
+    def _append(self, event: events.Appended) -> None:
+        self.ids += event.ids
+        self.next_id = max(self.next_id, self.last_id + 1)
+        self.epochs.update(dict.fromkeys(event.ids, event.epoch))
+        self.weights.setdefault(event.counter, {}).update(
+            zip(event.ids, event.weights, strict=False)
+        )
+        self.unsettled += sum(map(sum, event.weights))
+        if self.settled and self.settled.counter != event.counter:
+            self.settled = None
+        for mask in event.offloads:
+            self.offloads[mask.entry_id] = mask
+            if self._masks is not None:
+                self._masks[mask.entry_id] = mask.parts
+        if event.key is not None:
+            self.receipts[event.key] = Receipt(event.digest, event.ids)
+        if self._slots is not None:
+            self._slots += event.ids
+
+    def _change(self, event: events.Event) -> None:
+        match event:
+            case events.Configured(changes):
+                given = convert(changes, Config)
+                config = replace(self.config, **{name: getattr(given, name) for name in changes})
+                if config.model != self.config.model:
+                    self.calibration, self.paused = None, False
+                self.config = config
+            case events.Pinned(entry_id, pinned):
+                (self.pins.add if pinned else self.pins.discard)(entry_id)
+            case events.Compacted():
+                self.checkpoints[event.number] = event
+                self.standing.append(event.number)
+                self.document_count += event.trigger != "chain"
+                self.paused = False
+                if self._slots is not None:
+                    self._slots = arrange(self._slots, event.edits)
+                if self._masks is not None:
+                    self._masks = masked(self._masks, event.edits)
+            case events.Undone(number):
+                self._stand([each for each in self.standing if each != number])
+                self.paused = True
+            case events.Rewound(to_id):
+                self._rewind(to_id)
+
+    def _rewind(self, to_id: int) -> None:
+        for entry_id in self.ids_after(to_id):
+            self.offloads.pop(entry_id, None)
+            self.pins.discard(entry_id)
+        del self.ids[bisect_right(self.ids, to_id) :]
+        self.receipts = {
+            key: receipt
+            for key, receipt in self.receipts.items()
+            if max(receipt.ids, default=0) <= to_id
+        }
+        self._stand([n for n in self.standing if reaches(self.checkpoints[n]) <= to_id])
+        self.settled = None
+
+    def _stand(self, numbers: list[int]) -> None:
+        self.standing = numbers
+        self.document_count = sum(self.checkpoints[n].trigger != "chain" for n in numbers)
+        self._slots = self._masks = None
+
+
+def reaches(checkpoint: events.Compacted) -> int:
+    """The newest entry that it covers."""
+    return max(map(last_covered, checkpoint.edits), default=0)

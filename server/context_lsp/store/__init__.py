@@ -1,0 +1,1 @@
+"""What is kept on disk: the logs in SQLite, and each session's folder of files."""

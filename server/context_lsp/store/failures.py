@@ -1,0 +1,25 @@
+"""What to tell the user when the disk or SQLite fails."""
+
+import errno
+import sqlite3
+
+from context_lsp.core.errors import RequestFailedError
+
+STORAGE_ERRORS = (sqlite3.DatabaseError, OSError)
+
+
+def storage_failure(error: Exception, place: object) -> RequestFailedError:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    number = getattr(error, "errno", None)
+    if code == sqlite3.SQLITE_FULL or number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        advice = "The disk is full: free some space, and try again."
+    elif code == sqlite3.SQLITE_IOERR:
+        advice = "The disk is full or failing: check it, and try again."
+    elif code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        advice = "Another process holds it: try again."
+    elif code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or isinstance(error, ValueError):
+        advice = "It is damaged, and was left as it is: restore it from a backup, or move it away."
+    else:
+        advice = "Make it writable, or set CONTEXT_LSP_HOME to another folder."
+    cause = getattr(error, "strerror", None) or error
+    return RequestFailedError("storage", f"The store at {place} failed: {cause}. {advice}")

@@ -1,0 +1,67 @@
+"""The schema. A released step is never edited: a change is one more step."""
+
+import sqlite3
+
+from context_lsp.core.errors import RequestFailedError
+
+# "ctxl", which marks a database as ours.
+APPLICATION_ID = 0x6374786C
+
+STEPS: list[list[str]] = [
+    [
+        """CREATE TABLE sessions (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            id TEXT NOT NULL UNIQUE,
+            seq INTEGER NOT NULL DEFAULT 0,
+            listing TEXT NOT NULL DEFAULT '{}'
+        )""",
+        """CREATE TABLE events (
+            session INTEGER NOT NULL,
+            seq INTEGER NOT NULL,
+            data TEXT NOT NULL,
+            PRIMARY KEY (session, seq)
+        ) WITHOUT ROWID""",
+        """CREATE TABLE entries (
+            session INTEGER NOT NULL,
+            id INTEGER NOT NULL,
+            format TEXT NOT NULL,
+            message TEXT NOT NULL,
+            PRIMARY KEY (session, id)
+        )""",
+        """CREATE TABLE memories (
+            session INTEGER NOT NULL,
+            checkpoint INTEGER NOT NULL,
+            data TEXT NOT NULL,
+            PRIMARY KEY (session, checkpoint)
+        )""",
+    ],
+]
+
+
+def is_current(connection: sqlite3.Connection, name: str) -> bool:
+    """Refuses a database that this version must not write to."""
+    owner, version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_schema)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if version > len(STEPS):
+        raise RequestFailedError(
+            "storage",
+            f"{name} was written by a newer context-lsp (format {version}; this one reads up to "
+            f"{len(STEPS)}). Upgrade, or set CONTEXT_LSP_HOME to another folder.",
+        )
+    if tables and owner != APPLICATION_ID:
+        raise RequestFailedError(
+            "storage", f"{name} is another program's. Set CONTEXT_LSP_HOME to another folder."
+        )
+    return bool(version == len(STEPS))
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Call it inside a transaction, so that two servers that start at once migrate once."""
+    [version] = connection.execute("PRAGMA user_version").fetchone()
+    for number, statements in enumerate(STEPS[version:], version + 1):
+        for statement in statements:
+            connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {number}")
+    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
