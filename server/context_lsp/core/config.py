@@ -33,5 +33,8 @@ class Config(Struct, frozen=True):
     parent_id: str | None = None
     # The path of the log that this session tracks.
     follows: str | None = None
+    # For such a session, what the user gave, which holds whatever the log says.
+    chosen_model: str | None = None
+    chosen_window: int | None = None
     # What was amiss in the file that it was imported from.
     notices: tuple[Notice, ...] = ()

@@ -31,6 +31,10 @@ class Appended(_Event, frozen=True):
     offloads: tuple[Mask, ...] = ()
     key: str | None = None
     digest: str = ""
+    # The bytes of pictures and other files inside them.
+    media_bytes: int = 0
+    # From the first thing that the user typed, for a session that is given no title.
+    title: str = ""
 
 
 class Settled(_Event, frozen=True):
@@ -43,7 +47,7 @@ class Settled(_Event, frozen=True):
     system_tools: int
     mcp_tools: int
     messages: int
-    size: int
+    media_bytes: int = 0
     # Those of entries that this counter had not met.
     weights: dict[int, Weight] = {}
 

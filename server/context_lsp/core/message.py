@@ -78,6 +78,11 @@ class Message(Struct, frozen=True):
         return [part for part in self.parts if isinstance(part, Result)]
 
     @property
+    def media_bytes(self) -> int:
+        attached = (media for result in self.results for media in result.media)
+        return sum(len(part.data) for part in (*self.parts, *attached) if isinstance(part, Media))
+
+    @property
     def prose(self) -> str:
         """What its author wrote, without calls, results or reasoning."""
         return "\n".join(part.text for part in self.parts if isinstance(part, Text))

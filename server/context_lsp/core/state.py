@@ -40,7 +40,10 @@ class State:
         # Set by an undo, so that the next append does not put the compaction straight back.
         self.paused = False
         self.settled: events.Settled | None = None
+        self.is_settled_in_log = False
         self.unsettled = 0
+        self.media_bytes = 0
+        self.first_words = ""
         self.prepared: dict[int, events.Prepared] = {}
         self.calibration: Calibration | None = None
         self.followed: list[tuple[int, int]] = []
@@ -50,6 +53,10 @@ class State:
     @property
     def last_id(self) -> int:
         return self.ids[-1] if self.ids else 0
+
+    @property
+    def title(self) -> str:
+        return self.config.title or self.first_words
 
     @property
     def last_prepared(self) -> int:
@@ -98,9 +105,10 @@ class State:
                 self.disturbed = self.seq
                 self._change(event)
 
-    def settle(self, settled: events.Settled) -> None:
+    def settle(self, settled: events.Settled, in_log: bool = True) -> None:
+        self.is_settled_in_log = in_log
         self.weights.setdefault(settled.counter, {}).update(settled.weights)
-        self.settled, self.unsettled = settled, 0
+        self.settled, self.unsettled, self.media_bytes = settled, 0, settled.media_bytes
 
     def _append(self, event: events.Appended) -> None:
         self.ids += event.ids
@@ -110,6 +118,8 @@ class State:
             zip(event.ids, event.weights, strict=False)
         )
         self.unsettled += sum(map(sum, event.weights))
+        self.media_bytes += event.media_bytes
+        self.first_words = self.first_words or event.title
         if self.settled and self.settled.counter != event.counter:
             self.settled = None
         for mask in event.offloads:
@@ -128,6 +138,8 @@ class State:
                 config = replace(self.config, **{name: getattr(given, name) for name in changes})
                 if config.model != self.config.model:
                     self.calibration, self.paused = None, False
+                if config.options != self.config.options:
+                    self.settled = None
                 self.config = config
             case events.Pinned(entry_id, pinned):
                 (self.pins.add if pinned else self.pins.discard)(entry_id)
@@ -158,6 +170,7 @@ class State:
         }
         self._stand([n for n in self.standing if reaches(self.checkpoints[n]) <= to_id])
         self.settled = None
+        self.first_words = self.first_words if self.ids else ""
 
     def _stand(self, numbers: list[int]) -> None:
         self.standing = numbers

@@ -69,6 +69,11 @@ class Counter:
         self._format = format
         self._vocabulary = VOCABULARIES[family.vocabulary]
 
+    @property
+    def is_ready(self) -> bool:
+        """If not, the first count takes most of a second."""
+        return self._vocabulary.is_loaded
+
     def text(self, text: str) -> int:
         return round(self.fraction(text))
 

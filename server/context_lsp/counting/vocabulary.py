@@ -29,6 +29,10 @@ class Vocabulary:
         self._encoder: _Encoder | None = None
         self._loading = threading.Lock()
 
+    @property
+    def is_loaded(self) -> bool:
+        return self._encoder is not None
+
     def count(self, text: str) -> int:
         if len(text) <= PIECE_LENGTH:
             return len(self.encode(text))

@@ -1,0 +1,72 @@
+"""The editor at the other end, as the service's host."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lsprotocol import types
+
+from context_lsp.compaction.contract import Progress
+from context_lsp.core import reports
+from context_lsp.core.errors import RequestFailedError
+from context_lsp.core.validation import read
+from context_lsp.lsp import messages
+from context_lsp.lsp.protocol import ClientError, Protocol
+from context_lsp.sessions.host import Host
+
+SECRET_SECONDS = 60
+
+
+class Client(Host):
+    def __init__(self, protocol: Protocol) -> None:
+        self._protocol = protocol
+        self._has_secrets = False
+
+    def learn(self, experimental: object) -> None:
+        offers = experimental.get("context") if isinstance(experimental, dict) else None
+        if isinstance(offers, dict):
+            self.can_summarize = offers.get("summarize") is True
+            self._has_secrets = offers.get("secret") is True
+
+    def changed(self, change: reports.DidChange) -> None:
+        self._protocol.tell(messages.DID_CHANGE, change)
+
+    def compacted(self, news: reports.DidCompact) -> None:
+        self._protocol.tell(messages.DID_COMPACT, news)
+
+    async def summarize(self, params: reports.SummarizeParams) -> reports.SummarizeResult:
+        if not self.can_summarize:
+            return await super().summarize(params)
+        answer = await self._protocol.ask(messages.SUMMARIZE, params)
+        return read(answer, reports.SummarizeResult, "result")
+
+    async def secret(self, provider: str, base_url: str) -> str | None:
+        if not self._has_secrets:
+            return None
+        params = reports.SecretParams(provider=provider, base_url=base_url)
+        try:
+            async with asyncio.timeout(SECRET_SECONDS):
+                key = await self._protocol.ask(messages.SECRET, params)
+        except (ClientError, TimeoutError):
+            raise RequestFailedError(
+                "summaryFailed", f"The client did not answer when asked for the key of {provider}."
+            ) from None
+        return key if isinstance(key, str) else None
+
+    def warn(self, message: str) -> None:
+        self._protocol.tell(types.WINDOW_SHOW_MESSAGE, {"type": 2, "message": message})
+
+    def inform(self, message: str) -> None:
+        self._protocol.tell(types.WINDOW_SHOW_MESSAGE, {"type": 3, "message": message})
+
+    @contextmanager
+    def progress(self, token: int | str | None, title: str) -> Iterator[Progress]:
+        def send(**value: object) -> None:
+            if token is not None:
+                self._protocol.tell(types.PROGRESS, {"token": token, "value": value})
+
+        send(kind="begin", title=title, percentage=0)
+        try:
+            yield lambda what, share: send(kind="report", message=what, percentage=int(100 * share))
+        finally:
+            send(kind="end")

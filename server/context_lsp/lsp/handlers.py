@@ -1,0 +1,90 @@
+"""The `context/` requests, and the commands for editors that have no plug-in."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from lsprotocol import types
+
+from context_lsp.core import params, reports
+from context_lsp.core.errors import InvalidParamsError, RequestFailedError
+from context_lsp.core.message import Json
+from context_lsp.core.setup import Wire
+from context_lsp.core.validation import read
+from context_lsp.lsp.client import Client
+from context_lsp.lsp.messages import REQUESTS
+from context_lsp.lsp.protocol import Handler
+from context_lsp.sessions import workspace
+from context_lsp.sessions.service import Service
+
+COMPACT = "contextLsp.server.compact"
+UNDO = "contextLsp.server.undo"
+
+
+class Command(Wire, kw_only=True):
+    command: str
+    arguments: list[str | Json] | None = None
+    work_done_token: int | str | None = None
+
+
+def handlers(service: Service, client: Client) -> dict[str, Handler]:
+    async def compact(given: params.CompactParams) -> reports.CompactResult:
+        with client.progress(given.work_done_token, "Compacting context") as progress:
+            return await service.compact(given, progress)
+
+    async def execute(given: Command) -> object:
+        if given.command not in (COMPACT, UNDO):
+            raise InvalidParamsError("command", f"expected {COMPACT} or {UNDO}")
+        first = given.arguments[0] if given.arguments else await _latest_session(service)
+        arguments = {"sessionId": first} if isinstance(first, str) else first
+        if given.command == UNDO:
+            undone = await service.undo(read(arguments, params.UndoParams, "arguments[0]"))
+            client.inform(f"Compaction undone: {undone.breakdown.used:,} tokens are in use.")
+            return undone
+        arguments = {"workDoneToken": given.work_done_token} | arguments
+        result = await compact(read(arguments, params.CompactParams, "arguments[0]"))
+        if made := result.checkpoint:
+            client.inform(f"Compacted from {made.tokens_before:,} to {made.tokens_after:,} tokens.")
+        else:
+            client.inform("There is nothing to compact yet.")
+        return result
+
+    methods: dict[str, Callable[[Any], Awaitable[object]]] = {
+        "context/measure": service.measure,
+        "context/create": service.create,
+        "context/update": service.update,
+        "context/get": service.get,
+        "context/append": service.append,
+        "context/prepare": service.prepare,
+        "context/breakdown": service.breakdown,
+        "context/compact": compact,
+        "context/applyPreview": service.apply_preview,
+        "context/undo": service.undo,
+        "context/checkpoints": service.checkpoints,
+        "context/timeline": service.timeline,
+        "context/pin": service.pin,
+        "context/recall": service.recall,
+        "context/rewind": service.rewind,
+        "context/fork": service.fork,
+        "context/list": service.list_sessions,
+        "context/delete": service.delete,
+        "context/import": service.import_file,
+        "context/discover": workspace.discover,
+        "context/agentSessions": workspace.agent_sessions,
+    }
+    table = {name: _checked(REQUESTS[name].params, methods[name]) for name in REQUESTS}
+    return table | {types.WORKSPACE_EXECUTE_COMMAND: _checked(Command, execute)}
+
+
+def _checked(shape: type[Wire], method: Callable[[Any], Awaitable[object]]) -> Handler:
+    async def handler(value: Any) -> object:
+        return await method(read(value, shape))
+
+    return handler
+
+
+async def _latest_session(service: Service) -> str:
+    sessions = (await service.list_sessions(params.ListParams())).sessions
+    for session in sessions:
+        if not session.read_only:
+            return session.session_id
+    raise RequestFailedError("unknownSession", "There is no session yet. Create or import one.")

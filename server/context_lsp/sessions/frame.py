@@ -1,0 +1,142 @@
+"""A session's set-up made ready for use: it turns a view into a request, and counts that."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from context_lsp import formats
+from context_lsp.core.budget import Budget
+from context_lsp.core.config import Config
+from context_lsp.core.events import Settled
+from context_lsp.core.message import Message, Weight
+from context_lsp.core.policy import Policy
+from context_lsp.core.reports import BreakdownItem, Category
+from context_lsp.core.request import Preamble, Rendering, Tool
+from context_lsp.core.view import Item
+from context_lsp.counting import counter_for
+
+RECALL = "context_recall"
+RECALL_TOOL = Tool(
+    {
+        "name": RECALL,
+        "description": "Read earlier parts of this conversation that were compacted, masked or too "
+        "large to show. Give `query` to search them, or `id` to read one entry.",
+        "inputSchema": {
+            "type": "object",
+            "properties": {
+                "query": {"type": "string", "description": "Words, a path or a name"},
+                "id": {"type": "integer", "description": "An entry's number"},
+                "offset": {"type": "integer", "description": "The last page's nextOffset"},
+            },
+        },
+    }
+)
+
+
+class Frame:
+    """It is replaced when the set-up changes. Nothing is counted until it is asked for."""
+
+    def __init__(self, config: Config, policy: Policy) -> None:
+        self.config = config
+        self.policy = policy
+        self.counter = counter_for(config.model, config.format)
+        self.budget = Budget.of(config.window, policy)
+        self._weights: dict[Message, Weight] = {}
+
+    @cached_property
+    def preamble(self) -> Preamble:
+        config = self.config
+        adds_recall = self.policy.recall_tool and RECALL not in self._servers
+        tools = (*config.tools, RECALL_TOOL) if adds_recall else config.tools
+        return Preamble(config.native, config.system_prompt, config.instructions, tools)
+
+    @cached_property
+    def system_text(self) -> str:
+        return "\n\n".join(message.prose for message in self._empty.system)
+
+    @cached_property
+    def repeated_tools(self) -> list[str]:
+        names = [f.name for tool in self.config.tools for f in formats.read_tool(tool.raw)]
+        return sorted({name for name in names if names.count(name) > 1})
+
+    def render(self, items: Sequence[Item], preamble: Preamble | None = None) -> Rendering:
+        config = self.config
+        return formats.render(
+            config.format, config.model, config.window, preamble or self.preamble, items
+        )
+
+    def count(self, rendering: Rendering, epoch: int) -> Settled:
+        # Converted and repaired messages are made anew each time, but counted only once.
+        known, fresh = self._weights, dict[Message, Weight]()
+
+        def weigh(message: Message) -> Weight:
+            weight = fresh[message] = known.get(message) or self.counter.weigh(message)
+            return weight
+
+        messages = self.counter.history(rendering.lines, weigh)
+        # A summary in the system slot is still history.
+        if rendering.system != self._empty.system:
+            messages += _total(rendering.system, weigh) - _total(self._empty.system, weigh)
+        self._weights = fresh
+        media_bytes = sum(line.message.media_bytes for line in rendering.lines)
+        totals: dict[Category, int] = {}
+        for item in self.fixed_items:
+            totals[item.category] = totals.get(item.category, 0) + item.tokens
+        return Settled(
+            self.counter.key,
+            epoch,
+            totals.get("systemPrompt", 0),
+            totals.get("instructions", 0),
+            totals.get("systemTools", 0),
+            totals.get("mcpTools", 0),
+            messages,
+            media_bytes,
+        )
+
+    @cached_property
+    def fixed_items(self) -> list[BreakdownItem]:
+        """All that is not history. They add up to its exact count."""
+        config, counter = self.config, self.counter
+        fixed = counter.fixed(self._empty.system, self._empty.functions, config.options)
+        whole = _total(self._empty.system, counter.weigh)
+        files = [counter.text(formats.instruction_text(each)) for each in config.instructions]
+        prompt = whole
+        if files:
+            bare = self.render((), replace(self.preamble, instructions=(), tools=()))
+            prompt = _total(bare.system, counter.weigh)
+            # The heaviest file takes the framing, which is a few tokens either way.
+            files[files.index(max(files))] += whole - prompt - sum(files)
+        items = [
+            _item("systemPrompt", "System prompt", prompt),
+            _item("systemPrompt", "Output schema and options", fixed.system - whole),
+        ]
+        for instruction, tokens in zip(config.instructions, files, strict=True):
+            items.append(_item("instructions", instruction.name, tokens))
+        tools = [
+            _item("mcpTools", f"{server}: {function.name}", tokens)
+            if (server := self._servers.get(function.name)) is not None
+            else _item("systemTools", function.name, tokens)
+            for function, tokens in zip(self._empty.functions, fixed.functions, strict=True)
+        ]
+        only_mcp = all(tool.category == "mcpTools" for tool in tools)
+        holder: Category = "mcpTools" if only_mcp else "systemTools"
+        tools.append(_item(holder, "The provider's prompt about tools", fixed.tool_prompt))
+        return [item for item in (*items, *tools) if item.tokens > 0]
+
+    @cached_property
+    def _empty(self) -> Rendering:
+        return self.render(())
+
+    @cached_property
+    def _servers(self) -> Mapping[str, str | None]:
+        tools = self.config.tools
+        return {f.name: tool.server for tool in tools for f in formats.read_tool(tool.raw)}
+
+
+def _item(category: Category, label: str, tokens: int) -> BreakdownItem:
+    return BreakdownItem(category=category, label=label, tokens=tokens)
+
+
+def _total(messages: Sequence[Message], weigh: Callable[[Message], Weight]) -> int:
+    return sum(weigh(message).tokens for message in messages)

@@ -1,0 +1,168 @@
+"""The breakdown of a session's window."""
+
+from collections.abc import Iterator, Sequence
+
+from context_lsp.compaction.calls import describe, one_line
+from context_lsp.core.limits import MIB
+from context_lsp.core.message import Call, Message, Text
+from context_lsp.core.reports import Basis, Breakdown, BreakdownItem, Categories, Notice
+from context_lsp.counting import byte_limit
+from context_lsp.formats import pair_calls
+from context_lsp.sessions.session import Reading, Session
+
+MANY_COMPACTIONS = 5
+_BYTES_PER_TOKEN = 4
+
+
+def breakdown_of(
+    session: Session,
+    *,
+    compacting: bool = False,
+    notices: Sequence[Notice] = (),
+    detail: bool = False,
+    draft: str = "",
+) -> Breakdown:
+    state, frame, reading = session.state, session.frame, session.reading()
+    budget, settled, slope = frame.budget, reading.settled, reading.scale.slope
+    drafted = frame.counter.weigh(Message("user", (Text(draft),))).tokens if draft else 0
+    drafted += frame.counter.opening if draft and not state.ids else 0
+    used = reading.scale.up(reading.estimate + drafted)
+    hidden_prompt, hidden_tools = _hidden(session, reading)
+    # A provider may report less than our count of the fixed parts alone.
+    share = min(slope, (used - hidden_prompt - hidden_tools) / max(1, settled.fixed))
+    prompt = int(settled.system_prompt * share) + hidden_prompt
+    instructions = int(settled.instructions * share)
+    tools = int(settled.system_tools * share) + hidden_tools
+    mcp_tools = int(settled.mcp_tools * share)
+    blocked = used > budget.block_at
+    return Breakdown(
+        model=frame.config.model,
+        window=budget.window,
+        used=used,
+        percent=100 * used / budget.window,
+        categories=Categories(
+            system_prompt=prompt,
+            instructions=instructions,
+            system_tools=tools,
+            mcp_tools=mcp_tools,
+            messages=used - prompt - instructions - tools - mcp_tools,
+            free_space=budget.free_space(used),
+            buffer=budget.buffer(used),
+        ),
+        compact_at=budget.compact_at,
+        block_at=budget.block_at,
+        basis=_basis(session, reading),
+        state="blocked" if blocked else "compacting" if compacting else "idle",
+        checkpoints=len(state.standing),
+        revision=state.revision,
+        warnings=[*frame.config.notices, *_warnings(session, reading), *notices],
+        items=_items(session, reading, drafted) if detail else None,
+    )
+
+
+def fixed_tokens(session: Session) -> int:
+    """What would be left if the whole history went."""
+    return session.scale_after_change.up(session.reading().settled.fixed)
+
+
+def _basis(session: Session, reading: Reading) -> Basis:
+    calibration = session.state.calibration
+    if calibration and reading.anchored and calibration.reported:
+        return "reported"
+    uncorrected = abs(reading.used - reading.estimate) <= reading.estimate // 100
+    return "counted" if session.frame.counter.exact and uncorrected else "estimated"
+
+
+def _hidden(session: Session, reading: Reading) -> tuple[int, int]:
+    """What the provider counted and an agent's log does not hold: a prompt, and tools."""
+    calibration = session.state.calibration
+    if calibration is None or calibration.hidden_tools is None:
+        return 0, 0
+    hidden = max(0, int(reading.scale.offset))
+    tools = min(hidden, calibration.hidden_tools)
+    return hidden - tools, tools
+
+
+def _warnings(session: Session, reading: Reading) -> Iterator[Notice]:
+    state, frame = session.state, session.frame
+    config = frame.config
+    if config.window_source == "assumed":
+        yield Notice(
+            code="assumedWindow",
+            message=f"The window of {config.model} is not known, so {config.window:,} tokens are "
+            "assumed. Give the real one as `window`.",
+        )
+    if config.window_source == "learned":
+        yield Notice(
+            code="learnedWindow",
+            message=f"The provider refused a request as too long, so the window is now taken to be "
+            f"{config.window:,} tokens.",
+        )
+    if hidden := sum(_hidden(session, reading)):
+        yield Notice(
+            code="hiddenContext",
+            message=f"{hidden:,} tokens are not in the log: the agent's hidden system prompt, tools "
+            "and reasoning. That is its total less what the log holds, not a measurement.",
+        )
+    fixed = int(reading.settled.fixed * reading.scale.slope)
+    if fixed and fixed >= frame.budget.compact_at:
+        heaviest = sorted(frame.fixed_items, key=lambda item: -item.tokens)[:3]
+        names = ", ".join(f"{item.label} ({item.tokens:,})" for item in heaviest)
+        yield Notice(
+            code="fixedTooLarge",
+            message=f"The system prompt, instructions and tools take {fixed:,} tokens, which "
+            f"compaction cannot free. The heaviest: {names}. Remove some, or use a larger model.",
+        )
+    if state.document_count >= MANY_COMPACTIONS:
+        yield Notice(
+            code="manyCompactions",
+            message=f"This conversation has been compacted {state.document_count} times, and each "
+            "time loses detail. For a new task, start a fresh session.",
+        )
+    size = state.media_bytes + reading.estimate * _BYTES_PER_TOKEN
+    if (limit := byte_limit(config.format)) and size > limit * 0.8:
+        yield Notice(
+            code="nearByteLimit",
+            message=f"The request is about {size / MIB:.0f} MiB, and the provider takes at most "
+            f"{limit // MIB} MiB. Compact, or send fewer pictures and files.",
+        )
+    if frame.repeated_tools:
+        yield Notice(
+            code="duplicateTools",
+            message=f"More than one tool is named {', '.join(frame.repeated_tools)}. A provider "
+            "may refuse that: rename them.",
+        )
+
+
+def _items(session: Session, reading: Reading, drafted: int) -> list[BreakdownItem]:
+    items = list(session.frame.fixed_items)
+    view = session.items()
+    answers = pair_calls([item.message for item in view]).answers
+    calls = {index: view[at].message.parts[part] for (index, _), (at, part) in answers.items()}
+    for index, item in enumerate(view):
+        message, call = item.message, calls.get(index)
+        if item.summary:
+            label = f"Summary of entries {item.first_id} to {item.last_id}"
+        elif isinstance(call, Call):
+            label = f"Result of {describe(call)}"
+        else:
+            said = message.prose or ", ".join(map(describe, message.calls)) or message.text
+            label = f"{message.role.capitalize()}: {said or '(reasoning)'}"
+        tokens = item.weight.tokens or item.weight.reasoning
+        items.append(
+            BreakdownItem(
+                category="messages", label=one_line(label, 100), tokens=tokens, id=item.entry_id
+            )
+        )
+    items.append(BreakdownItem(category="messages", label="Draft", tokens=drafted))
+    slope = reading.scale.slope
+    items = [
+        BreakdownItem(category=i.category, label=i.label, tokens=int(i.tokens * slope), id=i.id)
+        for i in items
+    ]
+    prompt, tools = _hidden(session, reading)
+    items += [
+        BreakdownItem(category="systemPrompt", label="Not in the log (hidden)", tokens=prompt),
+        BreakdownItem(category="systemTools", label="Not in the log (the agent's count)", tokens=tools),
+    ]
+    return sorted((item for item in items if item.tokens), key=lambda item: -item.tokens)

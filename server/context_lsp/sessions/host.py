@@ -1,0 +1,22 @@
+"""What the service asks of the front end that runs it."""
+
+from context_lsp.core.errors import RequestFailedError
+from context_lsp.core.reports import DidChange, DidCompact, SummarizeParams, SummarizeResult
+
+
+class Host:
+    """As it stands, one that listens to nothing and offers nothing."""
+
+    can_summarize = False
+
+    def changed(self, change: DidChange) -> None:
+        """A session's breakdown is new."""
+
+    def compacted(self, news: DidCompact) -> None:
+        """A compaction has started or ended."""
+
+    async def summarize(self, params: SummarizeParams) -> SummarizeResult:
+        raise RequestFailedError("summaryFailed", "This client offers no `context/summarize`.")
+
+    async def secret(self, provider: str, base_url: str) -> str | None:
+        return None

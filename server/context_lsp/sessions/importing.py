@@ -1,0 +1,160 @@
+"""Making a session say what a file says: once for an import, and again as a followed log grows."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+from zlib import crc32
+
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from context_lsp import formats
+from context_lsp.compaction.contract import Proposal
+from context_lsp.core.calibration import Calibration, Report
+from context_lsp.core.errors import InvalidParamsError, RequestFailedError
+from context_lsp.core.events import Calibrated, Followed, Rewound, Undone
+from context_lsp.core.request import Request
+from context_lsp.core.setup import Setup
+from context_lsp.core.transcript import Condensed, Reading, Said, Transcript
+from context_lsp.core.view import Summary
+from context_lsp.sessions import checkpoints
+from context_lsp.sessions.intake import Intake, read_arrivals
+from context_lsp.sessions.session import Session
+from context_lsp.store.database import encode
+
+UNKNOWN_MODEL = "unknown"
+_LARGE_WINDOW = 1_000_000
+
+Step = Said | Condensed
+
+
+def setup_for(transcript: Transcript, given: Setup) -> Setup:
+    """What the client gave, and the file's word for the rest."""
+    same_model = given.model in (None, transcript.model)
+    return replace(
+        given,
+        model=given.model or transcript.model or UNKNOWN_MODEL,
+        format=transcript.format,
+        window=given.window or (transcript.window if same_model else None),
+        title=given.title or transcript.title,
+    )
+
+
+def large_enough(limits: dict[str, Any], transcript: Transcript, given: Setup) -> dict[str, Any]:
+    """A model that read more than its listed window was running with a larger one."""
+    read = transcript.reading.tokens if transcript.reading else 0
+    if given.window or read <= limits.get("window", read):
+        return limits
+    window = -(-read // _LARGE_WINDOW) * _LARGE_WINDOW
+    return limits | {"window": window, "window_source": "assumed"}
+
+
+def split(transcript: Transcript, path: object) -> tuple[Request, list[Step]]:
+    try:
+        request = formats.split_body(transcript.format, transcript.body)
+        key = formats.history_key(transcript.format)
+        first = len(transcript.body.get(key) or ()) - len(request.history)
+        for index, raw in enumerate(request.history, max(0, first)):
+            formats.parse_message(transcript.format, raw, f"{key}[{index}]")
+    except InvalidParamsError as error:
+        problem = str(error).removeprefix("body.")
+        raise RequestFailedError("unreadableFile", f"{path}: {problem}") from None
+    return request, [*map(Said, request.history), *transcript.steps]
+
+
+def checksums(steps: Sequence[Step], known: dict[int, tuple[Step, int]]) -> list[int]:
+    """`known` holds those of the last call by identity, since a log's steps mostly stay."""
+    found = {
+        id(step): known.get(id(step)) or (step, crc32(encode(to_builtins(step)).encode()))
+        for step in steps
+    }
+    known.clear()
+    known.update(found)
+    return [found[id(step)][1] for step in steps]
+
+
+def mirror(
+    session: Session, transcript: Transcript, steps: Sequence[Step], sums: Sequence[int] | None
+) -> None:
+    """Call it while `writing`. With `sums`, the steps that the session has already are kept."""
+    kept = _keep_common_start(session, sums) if sums is not None else 0
+    made = [entry_id for _, entry_id in session.state.followed[:kept]]
+    reading = transcript.reading
+    if reading:
+        # The reading is taken before any later compaction changes what it was a reading of.
+        later = (i for i in range(reading.steps, len(steps)) if isinstance(steps[i], Condensed))
+        stop = next(later, len(steps))
+        if kept <= stop:
+            made += _add_steps(session, steps[kept:stop], transcript.source)
+            _calibrate(session, reading, made[reading.steps :])
+    elif session.state.calibration:
+        session.record(Calibrated(None))
+    made += _add_steps(session, steps[len(made) :], transcript.source)
+    if sums is not None and (kept < len(sums) or kept < len(session.state.followed)):
+        session.record(Followed(kept, list(zip(sums[kept:], made[kept:], strict=True))))
+    session.settle()
+
+
+def _keep_common_start(session: Session, sums: Sequence[int]) -> int:
+    state = session.state
+    known = state.followed
+    pairs = enumerate(zip(known, sums, strict=False))
+    kept = next((i for i, ((old, _), new) in pairs if old != new), min(len(known), len(sums)))
+    if kept < len(known):
+        session.record(Rewound(max((entry_id for _, entry_id in known[:kept]), default=0)))
+        wanted = sum(entry_id == 0 for _, entry_id in known[:kept])
+        for number in reversed(state.standing[wanted:]):
+            session.record(Undone(number))
+    return kept
+
+
+def _add_steps(session: Session, steps: Sequence[Step], source: str) -> list[int]:
+    """For each step, the entry that it became, or 0 for a checkpoint."""
+    made: list[int] = []
+    for _, group in groupby(steps, key=type):
+        run = list(group)
+        made += _add_messages(session, [step for step in run if isinstance(step, Said)])
+        made += [_add_compaction(session, s, source) for s in run if isinstance(s, Condensed)]
+    return made
+
+
+def _add_messages(session: Session, said: Sequence[Said]) -> list[int]:
+    if not said:
+        return []
+    arrivals = read_arrivals(session.state.config.format, [step.raw for step in said], "messages")
+    # A file records what was sent, so nothing in it is offloaded.
+    batch = Intake(session.frame, session.folder, None).batch_now(arrivals, session.state.next_id)
+    batch.record(session)
+    return batch.event.ids
+
+
+def _add_compaction(session: Session, step: Condensed, source: str) -> int:
+    state = session.state
+    if not state.ids:
+        [entry_id] = _add_messages(session, [Said({"role": "user", "content": step.summary})])
+        return entry_id
+    summary = Summary(state.ids[0], state.last_id, step.summary)
+    proposal = Proposal((summary,), f"Compacted by {source}", source)
+    checkpoint = checkpoints.drafted(session, proposal, "threshold" if step.automatic else "manual")
+    before, after = step.tokens_before, step.tokens_after
+    checkpoints.land(
+        session,
+        replace(
+            checkpoint,
+            tokens_before=before or checkpoint.tokens_before,
+            tokens_after=after or checkpoint.tokens_after,
+        ),
+    )
+    return 0
+
+
+def _calibrate(session: Session, reading: Reading, later_ids: Sequence[int]) -> None:
+    state, frame = session.state, session.frame
+    later = set(later_ids)
+    items = [item for item in session.items() if item.entry_id not in later]
+    counted = frame.count(frame.render(items), 0)
+    last_id = max((item.last_id for item in items), default=0)
+    report = Report(reading.tokens, counted.fixed + counted.messages, session.epoch, last_id)
+    calibration = Calibration(report, hidden_tools=reading.tool_tokens, reported=reading.reported)
+    if calibration != state.calibration:
+        session.record(Calibrated(calibration))
