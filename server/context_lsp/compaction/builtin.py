@@ -30,7 +30,9 @@ _CUES = {
     r"|because|turns out|is defined in|note that|requires|depends on)\b",
 }
 _PATTERNS = {heading: re.compile(cue, re.IGNORECASE) for heading, cue in _CUES.items()}
-_INTENT = re.compile(r"(?i)^(?:next\b|(?:now,? )?(?:let me|let['’]s|I['’]ll|I will|I need to))|next step")
+_INTENT = re.compile(
+    r"(?i)^(?:next\b|(?:now,? )?(?:let me|let['’]s|I['’]ll|I will|I need to))|next step"
+)
 _MOST_LINES = {"Work done": 40, "Key decisions": 20, "Context": 20}
 # What was open or next is soon out of date, so it is taken from the last replies alone.
 _RECENT_REPLIES = 3
@@ -42,7 +44,9 @@ def summarize(
     if not entries:
         return previous
     lines = {heading: list(previous.lines.get(heading, ())) for heading in HEADINGS}
-    replies = [i for i, e in enumerate(entries) if e.message.role == "assistant" and e.message.prose]
+    replies = [
+        i for i, e in enumerate(entries) if e.message.role == "assistant" and e.message.prose
+    ]
     if replies:
         lines["Open questions"], lines["Next steps"] = [], []
     wanted = re.findall(r"\w{4,}", focus.lower())
@@ -71,7 +75,9 @@ def summarize(
     return Sections(title, kept)
 
 
-def paragraph(earlier: Sequence[str], messages: Sequence[Message], room: int, counter: Counter) -> str:
+def paragraph(
+    earlier: Sequence[str], messages: Sequence[Message], room: int, counter: Counter
+) -> str:
     """Some steps in a few lines: what was said and done, newest first to be kept, then names."""
     names = Names()
     lines = [line for text in earlier for line in text.splitlines()]
@@ -86,7 +92,9 @@ def paragraph(earlier: Sequence[str], messages: Sequence[Message], room: int, co
     ranked = dict.fromkeys([*names.ranked(), *names_in("\n".join(reversed(earlier)))])
     rest = take((n for n in ranked if n not in shown), room - counter.text(text) - 3, counter, " ")
     text = f"{text}\nNames: {' '.join(rest)}".strip() if rest else text
-    return text or counter.clip(one_line(" ".join([*earlier, *(m.text for m in messages)]), 400), room)
+    return text or counter.clip(
+        one_line(" ".join([*earlier, *(m.text for m in messages)]), 400), room
+    )
 
 
 def sentences(text: str) -> Iterator[str]:

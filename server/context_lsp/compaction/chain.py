@@ -48,7 +48,9 @@ class Chain:
         for number, spans_of in enumerate(PASSES):
             progress("Summarizing steps", number / len(PASSES))
             items = await asyncio.to_thread(snapshot.view, edits)
-            spans = filter(self._is_open, spans_of(sections_of(items, snapshot.system_text), limits))
+            spans = filter(
+                self._is_open, spans_of(sections_of(items, snapshot.system_text), limits)
+            )
             tasks = [asyncio.ensure_future(in_turn(span)) for span in spans]
             try:
                 edits += filter(None, await asyncio.gather(*tasks))

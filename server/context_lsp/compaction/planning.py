@@ -41,7 +41,9 @@ class Planner:
         """`margin` is held back, where an earlier plan came out larger than was reckoned."""
         layout, goal = self.layout, self._goal
         fixed = self._snapshot.fixed + self._counter.opening + FRAME_TOKENS + margin
-        pins = self._counter.text(pinned_text(self._snapshot.pinned) + "\n".join(self._memory.notes))
+        pins = self._counter.text(
+            pinned_text(self._snapshot.pinned) + "\n".join(self._memory.notes)
+        )
         request = layout.shown_size(layout.request, None) if layout.request is not None else 0
         room, most = goal.target - fixed, goal.ceiling - fixed
         if pins > max(0, most):
@@ -67,7 +69,9 @@ class Planner:
         return max((item.last_id for item in self.layout.items[:cut]), default=0)
 
     def current_plan(self, cut: int) -> str:
-        calls = (call for entry in reversed(self.covered(cut)) for call in entry.message.calls[::-1])
+        calls = (
+            call for entry in reversed(self.covered(cut)) for call in entry.message.calls[::-1]
+        )
         latest = next(filter(None, map(plan_of, calls)), self._memory.ledger.plan)
         return self._snapshot.plan or latest
 
@@ -101,7 +105,9 @@ class Planner:
             plan,
             words,
             ledger=int(min(room * LEDGER_SHARE, 3000 + room / 20, spare * 0.5)),
-            sections=int(min(max(room * share, 120), most, spare * (0.45 if self._by_model else 0.3))),
+            sections=int(
+                min(max(room * share, 120), most, spare * (0.45 if self._by_model else 0.3))
+            ),
         )
         shares.give_up(max(0, shares.total - room))
         return shares

@@ -36,7 +36,9 @@ class Layout:
         self.first = sum(item.first_id <= covered for item in items)
         cuts = legal_cuts([item.message for item in items])
         self.cuts = [cut for cut in cuts if cut >= self.first] or [self.first]
-        spoken = [i for i, item in enumerate(items) if item.entry_id and item.message.role == "user"]
+        spoken = [
+            i for i, item in enumerate(items) if item.entry_id and item.message.role == "user"
+        ]
         self.turns = [i for i in spoken if typed_text(items[i].message)] or spoken
         self.request = self.turns[-1] if self.turns else None
         # The last step: a reply with its results, or whatever else came last.

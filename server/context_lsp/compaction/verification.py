@@ -15,7 +15,9 @@ _PATH = re.compile(
     r"|~?(?:/[\w.-]{1,80}){2,20}"
     r"|[\w-]{2,80}\.(?:py|tsx?|jsx|go|rs|java|rb|md|json|ya?ml|toml|sh|sql|txt|html|css|cpp))\b"
 )
-_QUOTATION = re.compile(r"\"([^\"]{2,})\"|“([^”]{2,})”|«([^»]{2,})»|(?<!\w)['‘]([^‘’]{2,}?)['’](?!\w)")
+_QUOTATION = re.compile(
+    r"\"([^\"]{2,})\"|“([^”]{2,})”|«([^»]{2,})»|(?<!\w)['‘]([^‘’]{2,}?)['’](?!\w)"
+)
 _ATTRIBUTION = re.compile(
     r"(?i)\b(?:user|human|they|he|she|you)\b[^\"“«]{0,60}?(?:\b(?:said|says|wrote|asked|told"
     r"|replied|answered|approv|confirm|agree|stat|request|instruct|want|insist|authori|gave)|:)"

@@ -35,7 +35,9 @@ async def compact_window(
     sections, author = draft.memory.sections, builtin.NAME
     if model and draft.entries and draft.plan.shares.sections >= _FEWEST_MODEL_TOKENS:
         task = await asyncio.to_thread(draft.task)
-        sections = await write_sections(model, task, lambda what, at: progress(what, 0.1 + at * 0.8))
+        sections = await write_sections(
+            model, task, lambda what, at: progress(what, 0.1 + at * 0.8)
+        )
         author = model.name
     progress("Writing the summary", 0.9)
     return await asyncio.to_thread(draft.proposal, sections, author)

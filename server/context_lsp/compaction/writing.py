@@ -58,7 +58,9 @@ async def _write(
     counter = model.counter
     # The summary so far and its update must both fit, beside the next part.
     limit = max(1, min(task.max_tokens, model.max_output, model.window // 5))
-    evidence = await asyncio.to_thread(Evidence, [task.previous, task.known, *task.texts], task.typed)
+    evidence = await asyncio.to_thread(
+        Evidence, [task.previous, task.known, *task.texts], task.typed
+    )
     waiting = deque(task.texts)
     summary = task.previous
     if counter.text(summary) > model.window // 4:
@@ -86,9 +88,7 @@ async def _write(
     return summary
 
 
-async def _ask(
-    model: Model, prompt: str, limit: int, verified: Callable[[str], str]
-) -> str:
+async def _ask(model: Model, prompt: str, limit: int, verified: Callable[[str], str]) -> str:
     fault = ""
     for _ in range(2):
         reply = await model.complete(prompts.second_try(prompt, fault) if fault else prompt, limit)

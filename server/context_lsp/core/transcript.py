@@ -42,6 +42,4 @@ class Transcript(Struct):
     window: int | None = None
     title: str | None = None
     reading: Reading | None = None
-    # Whether the model was also sent things that the file does not hold.
-    partial: bool = False
     warnings: list[Notice] = []

@@ -96,7 +96,9 @@ class Counter:
                 tokens += self._call(part)
                 reasoning += self._signature(part.signature)
             elif isinstance(part, Result):
-                tokens += rates.result + self.fraction(part.text) + sum(map(self._media, part.media))
+                tokens += (
+                    rates.result + self.fraction(part.text) + sum(map(self._media, part.media))
+                )
             elif isinstance(part, Reasoning):
                 reasoning += self._signature(part.signature) or self.fraction(part.text)
                 if self._format == "openai-responses":

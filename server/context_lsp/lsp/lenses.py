@@ -9,7 +9,9 @@ from pygls.workspace import TextDocument
 from context_lsp.sessions import workspace
 
 
-async def lenses_for(document: TextDocument, current: tuple[str, int] | None) -> list[types.CodeLens]:
+async def lenses_for(
+    document: TextDocument, current: tuple[str, int] | None
+) -> list[types.CodeLens]:
     """`current` is the model and window of the session that was last at work."""
     model, window = current or workspace.REFERENCE
     if not workspace.is_instruction_file(PurePath(document.path)):

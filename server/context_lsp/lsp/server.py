@@ -31,7 +31,11 @@ _PARENT_CHECK_SECONDS = 3
 class _Protocol(Protocol):
     def lsp_initialize(self, params: types.InitializeParams) -> Any:
         result = yield from super().lsp_initialize(params)
-        offer = {"version": messages.VERSION, "methods": [*messages.REQUESTS], "formats": [*FORMATS]}
+        offer = {
+            "version": messages.VERSION,
+            "methods": [*messages.REQUESTS],
+            "formats": [*FORMATS],
+        }
         result.capabilities.experimental = {"context": offer}
         result.capabilities.execute_command_provider = types.ExecuteCommandOptions([COMPACT, UNDO])
         return result

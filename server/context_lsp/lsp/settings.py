@@ -33,7 +33,9 @@ class Defaults:
         if not (workspace and workspace.configuration):
             return
         try:
-            answer = await self._protocol.ask("workspace/configuration", {"items": [{"section": SECTION}]})
+            answer = await self._protocol.ask(
+                "workspace/configuration", {"items": [{"section": SECTION}]}
+            )
         except ClientError:
             return
         if isinstance(answer, list) and answer:

@@ -59,7 +59,9 @@ def prepared_body(session: Session, prepare_id: str | None, field: str) -> Prepa
     """The body that `prepare_id` names. By default the last one, or with none, the whole view."""
     state = session.state
     if prepare_id is None:
-        current = Prepared(state.config.model, session.epoch, state.last_id, session.reading().estimate)
+        current = Prepared(
+            state.config.model, session.epoch, state.last_id, session.reading().estimate
+        )
         return state.prepared.get(state.last_prepared, current)
     number = int(prepare_id) if prepare_id.isdecimal() and len(prepare_id) < 16 else 0
     if number not in state.prepared:

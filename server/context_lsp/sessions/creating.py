@@ -1,6 +1,7 @@
 """New sessions: from a `Setup`, from a request body, or from a file."""
 
 import asyncio
+import os
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -50,10 +51,12 @@ async def create(
     return registry.create(fill)
 
 
-async def import_file(registry: Registry, host: Host, params: ImportParams) -> tuple[Compactor, str]:
+async def import_file(
+    registry: Registry, host: Host, params: ImportParams
+) -> tuple[Compactor, str]:
     from context_lsp.sources.importing import Follower
 
-    path = Path(params.path).expanduser().absolute()
+    path = Path(os.path.expanduser(params.path)).absolute()  # noqa: PTH111
     follower = Follower(path, params.format, growing=bool(params.follow))
     transcript = await asyncio.to_thread(follower.read)
     request, steps = await asyncio.to_thread(importing.split, transcript, path)

@@ -26,7 +26,9 @@ def fork_point(source: Session, params: ForkParams) -> tuple[int, list[int]]:
             raise InvalidParamsError("checkpoint", "cannot be given together with `atId`")
         chosen = state.checkpoints.get(params.checkpoint)
         if chosen is None or not state.has(reaches(chosen)):
-            raise InvalidParamsError("checkpoint", "there is none with this number, or it was rewound")
+            raise InvalidParamsError(
+                "checkpoint", "there is none with this number, or it was rewound"
+            )
         numbers = [*(number for number in numbers if number < chosen.number), chosen.number]
         at_id = chosen.last_id
     elif at_id:

@@ -163,6 +163,8 @@ def _items(session: Session, reading: Reading, drafted: int) -> list[BreakdownIt
     prompt, tools = _hidden(session, reading)
     items += [
         BreakdownItem(category="systemPrompt", label="Not in the log (hidden)", tokens=prompt),
-        BreakdownItem(category="systemTools", label="Not in the log (the agent's count)", tokens=tools),
+        BreakdownItem(
+            category="systemTools", label="Not in the log (the agent's count)", tokens=tools
+        ),
     ]
     return sorted((item for item in items if item.tokens), key=lambda item: -item.tokens)

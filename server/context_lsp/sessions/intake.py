@@ -44,7 +44,9 @@ class Batch(NamedTuple):
             session.folder.write(path, text)
         session.database.add_entries(session.number, self.rows)
         title = "" if session.state.first_words else self.event.title
-        session.record(replace(self.event, epoch=session.epoch, key=key, digest=digest, title=title))
+        session.record(
+            replace(self.event, epoch=session.epoch, key=key, digest=digest, title=title)
+        )
 
 
 def read_arrivals(format: str, raws: Sequence[Json], where: str, first: int = 0) -> list[Arrival]:

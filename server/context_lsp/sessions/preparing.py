@@ -126,4 +126,6 @@ def _full(session: Session) -> RequestFailedError:
         else "Compact it, or turn `autoCompact` on."
     )
     limit = f"at most {block_at:,} fit" if used > block_at else "the provider refused it"
-    return RequestFailedError("contextFull", f"The request takes {used:,} tokens, and {limit}. {advice}")
+    return RequestFailedError(
+        "contextFull", f"The request takes {used:,} tokens, and {limit}. {advice}"
+    )

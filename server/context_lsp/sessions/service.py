@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from msgspec import convert, to_builtins
+from msgspec.structs import replace
 
 from context_lsp.compaction.contract import Progress
 from context_lsp.compaction.window import with_edited_summary
@@ -58,6 +59,17 @@ class Service:
             made = await creating.create(scratch, self._host, given, given.body, offload=False)
             return made.breakdown(bool(given.detail))
 
+    async def measure_session(self, given: params.UpdateParams, detail: bool) -> reports.Breakdown:
+        """The breakdown that a session would have after an update, which is not made."""
+        async with self._reading(given.session_id) as compactor:
+            config, body = compactor.session.state.config, compactor.session.body()
+        limits = await find_limits(config, given, self._host.secret, assume=True)
+        model, window = limits.get("model", config.model), limits.get("window", config.window)
+        setup = convert(
+            {"model": model, "window": window, "format": config.format}, params.MeasureParams
+        )
+        return await self.measure(replace(setup, body=body, detail=detail))
+
     async def create(self, given: params.CreateParams) -> reports.SessionResult:
         if given.parent_id is not None:
             await self._registry.open(given.parent_id)
@@ -106,18 +118,20 @@ class Service:
     async def export(self, session_id: str) -> Json:
         """The body as it stands, whether or not it fits."""
         async with self._reading(session_id) as compactor:
-            session = compactor.session
-            return session.frame.render(session.items()).body
+            return compactor.session.body()
 
     async def breakdown(self, given: params.BreakdownParams) -> reports.Breakdown:
         async with self._reading(given.session_id) as compactor:
             return compactor.breakdown(bool(given.detail), given.draft or "")
 
     async def compact(
-        self, given: params.CompactParams, progress: Progress = lambda what, share: None
+        self, given: params.CompactParams, progress: Progress, settings: Settings | None = None
     ) -> reports.CompactResult:
+        """`settings` hold for as long as this service runs, and are not stored."""
         async with self._changing(given.session_id) as compactor:
             session = compactor.session
+            if settings:
+                session.override(to_builtins(settings))
         job = Job("manual", given.target_tokens, given.focus or "", progress)
         if not given.preview:
             checkpoint = await compactor.run(job, lambda: True)
@@ -165,7 +179,9 @@ class Service:
                 session.record(events.Undone(undone.number))
                 session.settle()
             checkpoint = checkpoints.report_of(session, undone)
-            return reports.CheckpointResult(checkpoint=checkpoint, breakdown=self._announce(compactor))
+            return reports.CheckpointResult(
+                checkpoint=checkpoint, breakdown=self._announce(compactor)
+            )
 
     async def checkpoints(self, given: params.CheckpointsParams) -> reports.CheckpointsResult:
         async with self._reading(given.session_id) as compactor:
@@ -217,7 +233,9 @@ class Service:
     async def list_sessions(self, given: params.ListParams) -> reports.ListResult:
         listings = [each | {"sessionId": key} for key, each in self._registry.database.listings()]
         sessions = convert(listings[::-1], list[reports.SessionInfo])
-        return reports.ListResult(sessions=sorted(sessions, key=lambda s: s.updated_at, reverse=True))
+        return reports.ListResult(
+            sessions=sorted(sessions, key=lambda s: s.updated_at, reverse=True)
+        )
 
     async def delete(self, given: params.DeleteParams) -> None:
         await self._registry.delete(given.session_id)

@@ -15,7 +15,7 @@ from context_lsp.core.calibration import Scale
 from context_lsp.core.errors import RequestFailedError
 from context_lsp.core.events import Event, Settled
 from context_lsp.core.message import Json
-from context_lsp.core.policy import resolve
+from context_lsp.core.policy import overlay, resolve
 from context_lsp.core.request import Rendering
 from context_lsp.core.state import State
 from context_lsp.core.view import Entry, Item
@@ -53,12 +53,17 @@ class Session:
         # Requests take effect in the order in which they came.
         self.lock = asyncio.Lock()
         self._defaults = defaults
+        self._overrides: Json = {}
         self._frame: Frame | None = None
         self._viewer: Viewer | None = None
         self._epoch: tuple[tuple[int, Frame], int] | None = None
 
     def set_defaults(self, defaults: Json) -> None:
         self._defaults, self._frame = defaults, None
+
+    def override(self, settings: Json) -> None:
+        """For this process alone."""
+        self._overrides, self._frame = settings, None
 
     def refresh(self) -> None:
         events = self.database.events_after(self.number, self.state.seq)
@@ -106,7 +111,8 @@ class Session:
     def frame(self) -> Frame:
         config = self.state.config
         if self._frame is None or self._frame.config is not config:
-            self._frame = Frame(config, resolve(self._defaults, config.settings, os.environ))
+            settings = overlay(config.settings, self._overrides)
+            self._frame = Frame(config, resolve(self._defaults, settings, os.environ))
         return self._frame
 
     @property
@@ -160,6 +166,9 @@ class Session:
     def items(self) -> list[Item]:
         return self.viewer.items(self.sight, self.entries)
 
+    def body(self) -> Json:
+        return self.frame.render(self.items()).body
+
     def settle(self) -> Rendering:
         """Count the request exactly, and record that if it is news. Call it while `writing`."""
         rendering, settled = self._count()
@@ -167,7 +176,8 @@ class Session:
         foreseen = (
             last is not None
             and self.state.is_settled_in_log
-            and (last.counter, last.epoch, last.fixed) == (settled.counter, settled.epoch, settled.fixed)
+            and (last.counter, last.epoch, last.fixed)
+            == (settled.counter, settled.epoch, settled.fixed)
             and self._estimate() == settled.fixed + settled.messages
         )
         if not foreseen:
@@ -231,5 +241,6 @@ def now() -> str:
 
 def unknown_session(session_id: str) -> RequestFailedError:
     return RequestFailedError(
-        "unknownSession", f"There is no session {session_id[:80]!r}. List the sessions, or create one."
+        "unknownSession",
+        f"There is no session {session_id[:80]!r}. List the sessions, or create one.",
     )

@@ -67,4 +67,6 @@ def _previous(session: Session) -> Previous | None:
     if not (isinstance(document, Summary) and document.kind == "document"):
         return None
     number = next(n for n in reversed(state.standing) if document in state.checkpoints[n].edits)
-    return Previous(document.text, document.last_id, session.database.memory(session.number, number))
+    return Previous(
+        document.text, document.last_id, session.database.memory(session.number, number)
+    )

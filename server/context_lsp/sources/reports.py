@@ -57,5 +57,4 @@ class Section(NamedTuple):
     """A part of an instruction file. `line` counts from 0."""
 
     line: int
-    title: str
     tokens: int

@@ -1,0 +1,1 @@
+"""The command line: its commands, and drawing in a terminal."""

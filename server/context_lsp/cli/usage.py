@@ -1,0 +1,99 @@
+"""Drawing a breakdown."""
+
+from itertools import accumulate
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from context_lsp.cli.terminal import plain
+from context_lsp.core.reports import Breakdown, Notice
+
+_COLUMNS, _ROWS = 20, 7
+_ITEMS_PER_CATEGORY = 10
+# Each has a mark of its own, so that the grid reads without colour too.
+_CATEGORIES = (
+    ("systemPrompt", "System prompt", "■", "magenta"),
+    ("instructions", "Instructions", "▲", "yellow"),
+    ("systemTools", "System tools", "◆", "cyan"),
+    ("mcpTools", "MCP tools", "▼", "green"),
+    ("messages", "Messages", "●", "blue"),
+    ("freeSpace", "Free space", "·", "bright_black"),
+    ("buffer", "Buffer", "×", "bright_black"),
+)
+_BASES = {
+    "counted": "Counted with the model's own tokenizer.",
+    "estimated": "Estimated, as the provider has not counted this request.",
+    "reported": "From the provider's last count, plus what came after it.",
+}
+
+
+def draw_usage(breakdown: Breakdown) -> RenderableType:
+    parts = breakdown.categories
+    tokens = [getattr(parts, name) for name in parts.__struct_fields__]
+    headline = plain(breakdown.model, "bold")
+    headline.append(
+        f" · {breakdown.used:,} / {breakdown.window:,} tokens ({breakdown.percent:.1f}%)"
+    )
+    legend = Table.grid(padding=(0, 1))
+    for justify in ("left", "left", "right", "right"):
+        legend.add_column(justify=justify, no_wrap=True)  # type: ignore[arg-type]
+    for (key, label, mark, colour), size in zip(_CATEGORIES, tokens, strict=True):
+        if size or key != "instructions":
+            share = f"{100 * size / breakdown.window:.1f}%"
+            legend.add_row(Text(mark, colour), label, f"{size:,}", Text(f"{share:>6}", "dim"))
+    body = Table.grid(padding=(0, 3))
+    body.add_row(_grid(tokens), legend)
+    starts = breakdown.compact_at
+    notes = f"Compaction starts at {starts:,} tokens ({100 * starts / breakdown.window:.0f}%)."
+    if count := breakdown.checkpoints:
+        notes += f" Compacted {'once' if count == 1 else f'{count} times'} so far."
+    rows: list[RenderableType] = [
+        headline,
+        "",
+        body,
+        "",
+        notes,
+        Text(_BASES[breakdown.basis], "dim"),
+    ]
+    return Group(*rows, *draw_warnings(breakdown.warnings), *_details(breakdown))
+
+
+def draw_warnings(warnings: list[Notice]) -> list[Text]:
+    return [plain(f"Warning: {warning.message}", "yellow") for warning in warnings]
+
+
+def _grid(tokens: list[int]) -> Text:
+    """A category with any tokens gets a cell, taken from the largest."""
+    total, cells = sum(tokens), _COLUMNS * _ROWS
+    ends = [round(cells * end / total) for end in accumulate(tokens)]
+    counts = [end - start for start, end in zip([0, *ends], ends, strict=False)]
+    for index, size in enumerate(tokens):
+        if size and not counts[index]:
+            counts[counts.index(max(counts))] -= 1
+            counts[index] = 1
+    marks = [
+        Text(mark, colour)
+        for (_, _, mark, colour), count in zip(_CATEGORIES, counts, strict=True)
+        for _ in range(count)
+    ]
+    lines = (Text(" ").join(marks[at : at + _COLUMNS]) for at in range(0, cells, _COLUMNS))
+    return Text("\n", no_wrap=True).join(lines)
+
+
+def _details(breakdown: Breakdown) -> list[RenderableType]:
+    rows: list[RenderableType] = []
+    for key, label, _, colour in _CATEGORIES:
+        items = [item for item in breakdown.items or () if item.category == key]
+        if not items:
+            continue
+        table = Table.grid(padding=(0, 2))
+        table.add_column(justify="right", min_width=7)
+        table.add_column()
+        for item in items[:_ITEMS_PER_CATEGORY]:
+            table.add_row(f"{item.tokens:,}", plain(f"[{item.id}] " * bool(item.id) + item.label))
+        if rest := items[_ITEMS_PER_CATEGORY:]:
+            table.add_row(f"{sum(i.tokens for i in rest):,}", Text(f"{len(rest):,} more", "dim"))
+        rows += ["", Text(label, f"bold {colour}"), Padding(table, (0, 0, 0, 1), expand=False)]
+    return rows
