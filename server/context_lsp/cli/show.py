@@ -1,7 +1,7 @@
 """`context-lsp show`."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import click
@@ -70,7 +70,7 @@ def _print(breakdown: Breakdown, as_json: bool) -> None:
 async def _watch(sessions: Service, query: params.BreakdownParams, as_json: bool) -> None:
     output, revision = console(), None
     live = Live(console=output, auto_refresh=False) if output.is_terminal and not as_json else None
-    with live or suppress():
+    with live or nullcontext():
         while True:
             now = await sessions.breakdown(params.BreakdownParams(session_id=query.session_id))
             if now.revision != revision:

@@ -38,7 +38,7 @@ def draw_usage(breakdown: Breakdown) -> RenderableType:
     )
     legend = Table.grid(padding=(0, 1))
     for justify in ("left", "left", "right", "right"):
-        legend.add_column(justify=justify, no_wrap=True)  # type: ignore[arg-type]
+        legend.add_column(justify=justify, no_wrap=True)
     for (key, label, mark, colour), size in zip(_CATEGORIES, tokens, strict=True):
         if size or key != "instructions":
             share = f"{100 * size / breakdown.window:.1f}%"

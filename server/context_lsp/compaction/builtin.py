@@ -20,7 +20,8 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-ZÀ-ÞА-Я`*])|(?<=[。！？])
 _MARKUP = re.compile(r"^(?:[-*+>]|\d{1,2}[.)])\s+|\*\*")
 _CUES = {
     "Key decisions": r"\b(?:decided|decision|chose|opted|instead of|rather than|settled on|agreed"
-    r"|going with|(?:we|I)(?:['’]ll| will) (?:use|keep|go with)|trade-?off|the (?:fix|approach) is)\b",
+    r"|going with|(?:we|I)(?:['’]ll| will) (?:use|keep|go with)|trade-?off"
+    r"|the (?:fix|approach) is)\b",
     "Action items": r"\b(?:todo|still needs?|still (?:have|has) to|remaining|not yet|follow-up"
     r"|remains to|(?:did|have) not (?:run|test)|(?:haven|didn)['’]t (?:run|test))",
     "Work done": r"^(?:I(?:['’]ve| have)? (?:also )?)?(?:added|fixed|implemented|created|updated"

@@ -66,7 +66,7 @@ class Memory(Struct):
 
 
 def edited_memory(stored: Json, written: str, edited: str) -> Json:
-    """Carry the user's edit of a summary into later ones: what they added, and what they removed."""
+    """Carry the user's edit of a summary into later ones: what they added and removed."""
     memory = convert(stored, Memory)
     before, after = set(written.splitlines()), set(edited.splitlines())
     added = [line for line in edited.splitlines() if line.strip() and line not in before]

@@ -75,7 +75,7 @@ class Layout:
         return sum(self._snapshot.counter.weigh(Message(item.message.role, tuple(parts))))
 
     def latest_round(self, room: int, fallback: int) -> Tail:
-        """The last step, whole if it fits `room`; else in about `fallback` tokens, or not at all."""
+        """The last step, whole if it fits `room`; else in `fallback` tokens, or not at all."""
         whole = Tail(self.round)
         if self.size(whole) <= room:
             return whole

@@ -173,7 +173,7 @@ class _Draft:
 
     def _masks_with_names(self) -> list[Mask]:
         """With no document to hold a ledger, each stub names what it hides."""
-        names, holders = Names(), {}
+        names, holders = Names(), dict[str, int]()
         stubs = {mask.entry_id for mask in self._masks if not mask.offloaded}
         for entry in self._masked:
             if entry.id in stubs:

@@ -59,8 +59,8 @@ class Protocol(LanguageServerProtocol):
             self._answer(message_id, error=_error(INVALID_REQUEST, problem))
         elif message_id is None:
             self._take_notification(frame["method"], frame.get("params"))
-        elif error := self._take_request(message_id, frame["method"], frame.get("params")):
-            self._answer(message_id, error=error)
+        elif refusal := self._take_request(message_id, frame["method"], frame.get("params")):
+            self._answer(message_id, error=refusal)
 
     def tell(self, method: str, params: object) -> None:
         self._write({"jsonrpc": "2.0", "method": method, "params": params})
@@ -81,7 +81,8 @@ class Protocol(LanguageServerProtocol):
         for answer in self._asked.values():
             if not answer.done():
                 answer.set_exception(ClientError("the client has gone"))
-        return [each for each in self._request_futures.values() if isinstance(each, asyncio.Future)]
+        served: list[object] = list(self._request_futures.values())
+        return [each for each in served if isinstance(each, asyncio.Future)]
 
     def _take_request(self, message_id: int | str, method: str, params: Any) -> Json | None:
         if self._shutdown:
@@ -115,7 +116,7 @@ class Protocol(LanguageServerProtocol):
         if method == types.INITIALIZED or params not in (None, [], {}):
             envelope["params"] = params or {}
         try:
-            return self._converter.structure(envelope, self.get_message_type(method)).params
+            return self._converter.structure(envelope, types.METHOD_TO_TYPES[method][0]).params
         except Exception as error:
             from cattrs import transform_error
 

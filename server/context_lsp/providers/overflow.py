@@ -67,7 +67,7 @@ _EXCESS = _patterns(r"context length by # tokens")
 
 
 def read_overflow(status: int | None, body: object) -> Overflow | None:
-    """Read an error's body, given as JSON, JSON text or plain text. `None` if it is another kind."""
+    """Read an error's body, given as JSON, JSON text or plain text. `None` for another kind."""
     text = complaint(body)
     if status == 429 or _says(_RATE_LIMIT, text):
         return None

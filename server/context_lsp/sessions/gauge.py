@@ -101,8 +101,8 @@ def _warnings(session: Session, reading: Reading) -> Iterator[Notice]:
     if hidden := sum(_hidden(session, reading)):
         yield Notice(
             code="hiddenContext",
-            message=f"{hidden:,} tokens are not in the log: the agent's hidden system prompt, tools "
-            "and reasoning. That is its total less what the log holds, not a measurement.",
+            message=f"{hidden:,} tokens are not in the log: the agent's hidden system prompt, "
+            "tools and reasoning. That is its total less what the log holds, not a measurement.",
         )
     fixed = int(reading.settled.fixed * reading.scale.slope)
     if fixed and fixed >= frame.budget.compact_at:

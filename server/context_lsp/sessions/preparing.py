@@ -60,8 +60,8 @@ async def prepare(compactor: Compactor, rejected: Rejected | None) -> PrepareRes
                 chain_is_done = True
                 continue
             if session.frame.policy.auto_compact:
-                trigger = "threshold" if refused is None else "overflow"
-                await compactor.run(Job(trigger), is_too_large)
+                job = Job("threshold" if refused is None else "overflow")
+                await compactor.run(job, is_too_large)
         except OvertakenError:
             continue
         if session.state.revision == seen:

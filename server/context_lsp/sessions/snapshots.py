@@ -9,7 +9,7 @@ from context_lsp.sessions.viewer import NO_EPOCH, Sight
 
 
 async def take_snapshot(session: Session, whole: bool) -> Snapshot:
-    """With `whole`, also the entries under the chain's summaries. Call it with the session's lock."""
+    """Only with `whole` has it the originals. Call it with the session's lock."""
     state, frame, live = session.state, session.frame, session.sight
     sight = live._replace(
         slots=list(live.slots),

@@ -37,7 +37,10 @@ class Follower:
         self._format = format
         self._growing = growing
         self._seen: tuple[int, int, int] | None = None
-        self._start_over()
+        self._reader: LogReader | None = None
+        self._offset, self._line = 0, 1
+        self._marks = b""
+        self._warnings: list[Notice] = []
 
     def poll(self) -> Transcript | None:
         """`None` if the file is as it was."""
@@ -61,10 +64,7 @@ class Follower:
             return _finished(self._reader, self._warnings)
 
     def _start_over(self) -> None:
-        self._reader: LogReader | None = None
-        self._offset, self._line = 0, 1
-        self._marks = b""
-        self._warnings: list[Notice] = []
+        self._reader, self._offset, self._line, self._warnings = None, 0, 1, []
 
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:

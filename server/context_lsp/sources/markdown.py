@@ -18,7 +18,7 @@ def split_front_matter(text: str) -> tuple[str, str]:
 
 
 def globs(front_matter: str, key: str) -> list[str] | None:
-    """Not by a YAML parser: `applyTo: **/*.py` is no YAML, but people write it and agents take it."""
+    """Not by a YAML parser: `applyTo: **/*.py` is no YAML, but agents take it."""
     found = re.search(rf"^{key}[ \t]*:(.*(?:\n[ \t]*-.*)*)", front_matter, re.MULTILINE)
     if found is None:
         return None

@@ -79,7 +79,7 @@ def _block(part: Part, role: str) -> Json:
         return {"type": "tool_use", "id": part.id, "name": part.name, "input": arguments}
     if isinstance(part, Result):
         text = Text(NO_OUTPUT if is_blank(Text(part.text)) else part.text)
-        content = [_block(each, "user") for each in (text, *part.media)]
+        content = [_block(text, "user"), *(_block(media, "user") for media in part.media)]
         return {
             "type": "tool_result",
             "tool_use_id": part.call_id,

@@ -49,7 +49,7 @@ def write_result(result: Result, call_type: str) -> Json:
         outcome = {"type": "exit", "exit_code": int(result.is_error)}
         output = [{"stdout": text, "stderr": "", "outcome": outcome}]
     elif result.media:
-        output = [_block(part, "user") for part in (Text(text), *result.media)]
+        output = [_block(Text(text), "user"), *(_block(media, "user") for media in result.media)]
     raw = {"type": f"{call_type}_output", "call_id": result.call_id, "output": output}
     if call_type == "apply_patch_call":
         raw["status"] = "failed" if result.is_error else "completed"
