@@ -2,7 +2,13 @@ import os
 from pathlib import Path
 
 import pytest
+import pytest_lsp
 from hypothesis import HealthCheck, settings
+from pytest_lsp import ClientServerConfig, LanguageClient
+
+from benchmarks.stdio import SERVE
+from tests.support.editor import Editor
+from tests.support.provider import Provider
 
 settings.register_profile(
     "seeded",
@@ -23,7 +29,11 @@ AMBIENT_PREFIXES = (
     "COPILOT_",
     "SUMMARIZER_",
     "ASSISTANT_SUMMARIZER_",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
 )
+for variable in [name for name in os.environ if name.startswith(AMBIENT_PREFIXES)]:
+    del os.environ[variable]
 
 
 def pytest_addoption(parser):
@@ -41,8 +51,6 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """The data folder of this test alone."""
-    for name in [name for name in os.environ if name.startswith(AMBIENT_PREFIXES)]:
-        monkeypatch.delenv(name)
     monkeypatch.setenv("CONTEXT_LSP_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
 
@@ -56,3 +64,38 @@ def corpus():
 @pytest.fixture
 def long_run(request):
     return request.config.getoption("--long")
+
+
+class SharedServer(ClientServerConfig):
+    async def start(self, devtools=None):
+        self.server_env = os.environ | {"CONTEXT_LSP_HOME": str(self.home)}
+        return await super().start(devtools)
+
+
+SHARED = SharedServer(server_command=list(SERVE), client_factory=Editor)
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory):
+    SHARED.home = tmp_path_factory.mktemp("shared-home")
+    return SHARED.home
+
+
+@pytest_lsp.fixture(config=SHARED, scope="session")
+async def shared_editor(lsp_client: LanguageClient):
+    await lsp_client.open()
+    yield
+    await lsp_client.shutdown_session()
+
+
+@pytest.fixture
+def editor(shared_home, shared_editor):
+    """A client of the real server. Tests share the process, each with sessions of its own."""
+    shared_editor.reset()
+    return shared_editor
+
+
+@pytest.fixture
+def provider():
+    with Provider() as started:
+        yield started

@@ -1,0 +1,40 @@
+"""The server's handlers in this process, for tests that make thousands of sessions."""
+
+import asyncio
+import json
+
+from msgspec import to_builtins
+
+from context_lsp.lsp.client import Client
+from context_lsp.lsp.handlers import handlers
+from context_lsp.sessions.service import Service
+
+
+class Silent:
+    def tell(self, method, params):
+        pass
+
+
+class Local:
+    def __init__(self, home=None):
+        self.loop = asyncio.new_event_loop()
+        client = Client(Silent())
+        self._service = Service(client, home)
+        self._handlers = handlers(self._service, client)
+
+    def start(self, method, /, **params):
+        sent = json.loads(json.dumps(params))
+        return self.loop.create_task(self._handlers[f"context/{method}"](sent))
+
+    def __call__(self, method, /, **params):
+        answer = self.loop.run_until_complete(self.start(method, **params))
+        return json.loads(json.dumps(to_builtins(answer)))
+
+    def close(self):
+        tasks = asyncio.all_tasks(self.loop)
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            self.loop.run_until_complete(asyncio.wait(tasks))
+        self._service.close()
+        self.loop.close()

@@ -1,0 +1,152 @@
+"""Each provider's rules for a history, from its documentation. No product code is used here."""
+
+import json
+import re
+
+
+def violations(format, body, model=""):
+    return list(CHECKERS[format](body, model))
+
+
+def chat(body, model):
+    waiting = []
+    for message in body["messages"]:
+        if message["role"] == "tool":
+            if message["tool_call_id"] not in waiting:
+                yield "a result without its call"
+            else:
+                waiting.remove(message["tool_call_id"])
+            if not isinstance(message.get("content"), str | list):
+                yield "a result without content"
+            continue
+        if waiting:
+            yield "a call without its result"
+        calls = message.get("tool_calls")
+        waiting = [call["id"] for call in calls or ()]
+        if calls == []:
+            yield "empty tool_calls"
+        if message.get("content") is None and not calls:
+            yield "null content without calls"
+        if any(not isinstance(call["function"]["arguments"], str) for call in calls or ()):
+            yield "arguments that are not text"
+    if waiting:
+        yield "a call without its result"
+
+
+def responses(body, model):
+    items, waiting, has_reasoning = body["input"], [], False
+    for item, following in zip(items, [*items[1:], {}], strict=False):
+        kind = item.get("type", "message")
+        if kind == "reasoning":
+            has_reasoning = True
+            leads = following.get("type") in ("function_call", "custom_tool_call", "reasoning")
+            if not (leads or following.get("role") == "assistant"):
+                yield "reasoning without the item that followed it"
+        elif kind.endswith("_call"):
+            waiting.append(item["call_id"])
+            if item.get("id", "").startswith("fc_") and not has_reasoning:
+                yield "a call with its id, but without its reasoning"
+        elif kind.endswith("_output"):
+            if item["call_id"] not in waiting:
+                yield "an output without its call"
+            else:
+                waiting.remove(item["call_id"])
+        elif item["content"] in ([], None):
+            yield "empty content"
+        elif item["role"] == "user":
+            has_reasoning = False
+    if waiting:
+        yield "a call without its output"
+
+
+def anthropic(body, model):
+    messages, waiting, seen = body["messages"], [], set()
+    if messages and (messages[0]["role"], messages[-1]["role"]) != ("user", "user"):
+        yield "does not start and end with the user"
+    for message in messages:
+        content = message["content"]
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        kinds = [block["type"] for block in blocks]
+        if message["role"] not in ("user", "assistant"):
+            yield "a role that is not allowed"
+        if not blocks or any(b["type"] == "text" and not b["text"] for b in blocks):
+            yield "empty content"
+        if set(kinds) == {"text"} and not all(block["text"].strip() for block in blocks):
+            yield "blank text"
+        results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
+        if sorted(results) != sorted(waiting):
+            yield "results that do not match the calls before them"
+        if kinds[: len(results)] != ["tool_result"] * len(results):
+            yield "text before a result"
+        calls = [block for block in blocks if block["type"] == "tool_use"]
+        waiting = [call["id"] for call in calls]
+        for call in calls:
+            if call["id"] in seen or not re.fullmatch(r"[a-zA-Z0-9_-]+", call["id"]):
+                yield "an id that is repeated or not allowed"
+            if not isinstance(call["input"], dict):
+                yield "input that is no object"
+            seen.add(call["id"])
+    if waiting:
+        yield "a call without its result"
+    if "cache_control" in json.dumps(body):
+        yield "a cache mark"
+
+
+def gemini(body, model):
+    contents, waiting, previous = body["contents"], [], None
+    if contents and (contents[0]["role"], contents[-1]["role"]) != ("user", "user"):
+        yield "does not start and end with the user"
+    for content in contents:
+        parts = content["parts"]
+        calls = [part for part in parts if "functionCall" in part]
+        answers = [part["functionResponse"] for part in parts if "functionResponse" in part]
+        if content["role"] not in ("user", "model") or not parts:
+            yield "a role that is not allowed, or no parts"
+        if sorted(answer["name"] for answer in answers) != sorted(waiting):
+            yield "responses that do not match the calls before them"
+        if any(not isinstance(answer["response"], dict) for answer in answers):
+            yield "a response that is no object"
+        if calls and previous != "user":
+            yield "a call that does not follow the user's side"
+        if calls and "gemini-3" in model and not calls[0].get("thoughtSignature"):
+            yield "a call without a signature"
+        waiting, previous = [call["functionCall"]["name"] for call in calls], content["role"]
+    if waiting:
+        yield "a call without its response"
+
+
+def ollama(body, model):
+    if body["truncate"] is not False or not body["options"]["num_ctx"]:
+        yield "it may be truncated silently"
+    waiting = 0
+    for message in body["messages"]:
+        if not isinstance(message.get("content", ""), str):
+            yield "content that is not text"
+        if message["role"] == "tool":
+            waiting -= 1
+        elif waiting:
+            yield "results that do not match the calls before them"
+        else:
+            calls = message.get("tool_calls") or ()
+            waiting = len(calls)
+            if any(not isinstance(call["function"]["arguments"], dict) for call in calls):
+                yield "arguments that are no object"
+    if waiting:
+        yield "results that do not match the calls before them"
+
+
+CHECKERS = {
+    "openai-chat": chat,
+    "openai-responses": responses,
+    "anthropic": anthropic,
+    "gemini": gemini,
+    "ollama": ollama,
+}
+
+
+def history(body):
+    return next(body[key] for key in ("messages", "input", "contents") if key in body)
+
+
+def extends(body, earlier):
+    return history(body)[: len(history(earlier))] == history(earlier)
