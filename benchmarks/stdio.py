@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -46,7 +47,9 @@ class Connection:
 
     def __exit__(self, *failure: object) -> None:
         self.process.kill()
-        self.process.communicate()
+        # What was still to be written has nowhere to go.
+        with suppress(BrokenPipeError), self.process:
+            pass
 
     def __call__(self, method: str, /, **params: Any) -> Any:
         return self.request(f"context/{method}", **params)

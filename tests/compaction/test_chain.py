@@ -72,7 +72,8 @@ CONDENSED = [(2, 3), (5, 6), (8, 9), (11, 12)]
     ("settings", "spans"),
     [
         ({"maxQaSections": 5}, CONDENSED),
-        ({"maxQaSections": 4}, [(1, 3), *CONDENSED[1:]]),
+        # Merging a single section would not shrink it.
+        ({"maxQaSections": 4}, CONDENSED),
         ({"maxQaSections": 3}, [(1, 6), *CONDENSED[2:]]),
         ({"maxQaSections": 3, "useQa": False}, CONDENSED),
         # After the first pass: four user messages with their summaries, and the last section.

@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 
 import pytest
+from lsprotocol import types
 from markdown_it import MarkdownIt
 
 from tests.support.editor import fails, until
@@ -179,9 +180,11 @@ async def test_progress_is_reported_and_cancelling_changes_nothing(editor):
     before = await chat("breakdown")
     editor.progress_reports["token"] = []
     params = {"sessionId": chat.id, "workDoneToken": "token"}
-    pending = editor.protocol.send_request_async("context/compact", params, msg_id="slow")
+    pending = asyncio.ensure_future(
+        editor.protocol.send_request_async("context/compact", params, msg_id="slow")
+    )
     await until(lambda: editor.asked)
-    editor.protocol.notify("$/cancelRequest", {"id": "slow"})
+    editor.cancel_request(types.CancelParams("slow"))
     with fails(-32800):
         await pending
     kinds = [report.kind for report in editor.progress_reports["token"]]

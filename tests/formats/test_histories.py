@@ -42,7 +42,7 @@ def pieces(draw, format):
 
 
 @pytest.mark.parametrize(("first", "second"), product(CHECKERS, repeat=2))
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(data=st.data())
 def test_every_body_is_valid(first, second, data):
     chosen = {

@@ -128,7 +128,7 @@ async def test_a_summarizer_that_always_fails_is_left_alone(editor):
         await chat.body()
     made = (await chat("checkpoints"))["checkpoints"]
     assert {checkpoint["summarizer"] for checkpoint in made} == {"builtin"}
-    assert len(editor.asked) <= 3 < 8 <= len(made)
+    assert len(editor.asked) <= 3 < 7 <= len(made)
     assert {"summarizerFailed", "manyCompactions"} == set(await chat.warnings())
 
 

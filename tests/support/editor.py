@@ -102,9 +102,9 @@ class Chat:
             await asyncio.sleep(0.01)
 
 
-def check_prepared(format, prepared):
+def check_prepared(format, prepared, model=""):
     breakdown = prepared["breakdown"]
-    assert violations(format, prepared["body"]) == []
+    assert violations(format, prepared["body"], model) == []
     assert breakdown["used"] <= breakdown["blockAt"]
     assert sum(breakdown["categories"].values()) == breakdown["window"]
     assert min(breakdown["categories"].values()) >= 0

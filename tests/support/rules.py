@@ -61,8 +61,10 @@ def responses(body, model):
 
 def anthropic(body, model):
     messages, waiting, seen = body["messages"], [], set()
-    if messages and (messages[0]["role"], messages[-1]["role"]) != ("user", "user"):
-        yield "does not start and end with the user"
+    if messages and messages[-1]["role"] != "user":
+        yield "does not end with the user"
+    if messages and messages[0]["role"] != "user" and not re.search(r"claude-[a-z]+-[4-9]", model):
+        yield "does not start with the user"
     for message in messages:
         content = message["content"]
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content

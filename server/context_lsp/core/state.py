@@ -39,6 +39,7 @@ class State:
         self.document_count = 0
         # Set by an undo, so that the next append does not put the compaction straight back.
         self.paused = False
+        self.next_id_at_undo = 0
         self.settled: events.Settled | None = None
         self.is_settled_in_log = False
         self.unsettled = 0
@@ -154,7 +155,7 @@ class State:
                     self._masks = masked(self._masks, event.edits)
             case events.Undone(number):
                 self._stand([each for each in self.standing if each != number])
-                self.paused = True
+                self.paused, self.next_id_at_undo = True, self.next_id
             case events.Rewound(to_id):
                 self._rewind(to_id)
 

@@ -80,8 +80,10 @@ def _anthropic(model: str, lines: Sequence[Line]) -> list[Line]:
             if is_blank(part) and (part == Text("") or not line.message.calls)
         }
         kept += edited("anthropic", line, blanks)
-    if kept and kept[0].message.role == "assistant" and not (version and version >= (4, 0)):
-        kept.insert(0, user_line("anthropic", OPENING))
+    if kept and kept[0].message.role == "assistant":
+        # From Claude 4 on, a client may open with the assistant, and that is left as it is.
+        as_given = kept[0].weight is not None and version is not None and version >= (4, 0)
+        kept = kept if as_given else [user_line("anthropic", OPENING), *kept]
     # Older models take a last assistant message as the start of their reply.
     takes_prefill = version is not None and version < (4, 6)
     if kept and kept[-1].message.role == "assistant" and not takes_prefill:
@@ -93,7 +95,8 @@ def _gemini(model: str, lines: Sequence[Line]) -> list[Line]:
     kept: list[Line] = []
     for line in lines:
         message = line.message
-        if _says_nothing(message):
+        # It takes an empty text from the user.
+        if _has_no_content(message) or (message.role != "user" and _says_nothing(message)):
             continue
         if message.role == "system":
             [line] = written("gemini", Message("user", message.parts))

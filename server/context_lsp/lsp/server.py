@@ -87,7 +87,10 @@ def create_server() -> tuple[Protocol, Service]:
     @server.feature(types.TEXT_DOCUMENT_CODE_LENS)
     async def code_lens(params: types.CodeLensParams) -> list[types.CodeLens]:
         document = server.workspace.get_text_document(params.text_document.uri)
-        return await lenses_for(document, service.current)
+        with suppress(OSError, UnicodeError):
+            return await lenses_for(document, service.current)
+        # It is not open, and cannot be read.
+        return []
 
     return protocol, service
 

@@ -96,6 +96,9 @@ class Compactor:
         frame = self.session.frame
         if frame.policy.strategy != "chain" or not frame.policy.auto_compact:
             return False
+        # An undo would be pointless if the very next body put the summaries back.
+        if self.session.state.next_id_at_undo == self.session.state.next_id:
+            return False
         limits = chain_limits(frame.policy.chain, os.environ)
         return self._chain.has_work(self.session.items(), frame.system_text, limits)
 

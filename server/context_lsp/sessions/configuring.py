@@ -31,8 +31,11 @@ async def find_limits(
     """The fields of `Config` that say which model it is, and how much that takes."""
     model = setup.model or old.model
     if model == old.model and setup.endpoint in (None, old.endpoint):
-        given = {"window": setup.window, "window_source": setup.window and "given"}
-        return {k: v for k, v in (given | {"max_output": setup.max_output}).items() if v}
+        limits: dict[str, Any] = {"max_output": setup.max_output or old.max_output}
+        is_guess = old.window_source in ("assumed", "learned")
+        if setup.window and (setup.window != old.window or is_guess):
+            limits |= {"window": setup.window, "window_source": "given"}
+        return limits
     listed = lookup_model(model)
     window, max_output = setup.window, listed.max_output if listed else None
     source: WindowSource = "given"
