@@ -1,24 +1,57 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
+CORPUS ?= $(CONTEXT_LSP_CORPUS)
 
-.PHONY: venv test lint e2e e2e-model
+.PHONY: test test-long demo lint lint-server e2e e2e-server bench bench-corpus venv
 
 test: venv
 	$(BIN)/pytest -q -n auto
 
-lint: venv
+test-long: venv
+	$(BIN)/pytest -q -n auto --long tests/faults tests/sources/test_logs.py
+
+# It has a store of its own, so that it leaves nothing among the user's sessions.
+demo: export CONTEXT_LSP_HOME = $(CURDIR)/.cache/demo
+demo: venv
+	@$(BIN)/context-lsp show examples/conversation.json
+	@echo
+	@$(BIN)/context-lsp compact examples/conversation.json
+	@echo
+	@echo "For those two commands, first: export CONTEXT_LSP_HOME='$(CONTEXT_LSP_HOME)'; . $(BIN)/activate"
+
+lint: lint-server lint-client
+
+lint-server: venv
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-e2e: e2e-model e2e-editors
+e2e: e2e-server e2e-editors
+
+e2e-server: venv
+	tests/e2e/install.sh model
+	tests/e2e/install.sh mcp
+	$(BIN)/pytest -q -rP tests/e2e --ignore tests/e2e/test_neovim.py
+
+bench: .venv/.installed-bench
+	$(BIN)/python benchmarks/speed.py
+
+bench-corpus: .venv/.installed-bench
+	$(BIN)/python benchmarks/retention.py $(CORPUS)/transcripts
+	$(BIN)/python benchmarks/strategies.py $(CORPUS)/transcripts
+	$(BIN)/python benchmarks/accuracy.py $(CORPUS)/providers/usage.jsonl
 
 venv: .venv/.installed
 
 .venv/.installed: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(INSTALL) '.[dev]'
 	touch $@
 
--include client-vscode/client.mk
+.venv/.installed-bench: .venv/.installed
+	$(INSTALL) '.[dev,bench]'
+	touch $@
+
+include client-vscode/client.mk

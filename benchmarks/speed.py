@@ -1,0 +1,140 @@
+"""The server's speed, as ratios to peers that are measured in the same run, over real stdio."""
+
+import json
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median, quantiles
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from benchmarks.peers import langchain_count, litellm_count
+from benchmarks.stdio import SERVE, Connection
+from benchmarks.workload import conversation, message_of
+
+EMPTY_SERVER = (
+    sys.executable,
+    "-c",
+    "from pygls.lsp.server import LanguageServer\n"
+    "server = LanguageServer('empty', '1')\n"
+    "server.feature('context/nothing')(lambda params: None)\n"
+    "server.start_io()",
+)
+SETUP = {"model": "gpt-4o", "window": 20_000_000, "settings": {"autoCompact": False}}
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def in_turn(rounds: int, *actions: Callable[[], object]) -> list[float]:
+    """The median of each. They take turns, so that the machine's moods touch all alike."""
+    timings = [[seconds(action) for action in actions] for _ in range(rounds)]
+    return [median(column) for column in zip(*timings, strict=True)]
+
+
+def filled(server: Connection, tokens: int) -> str:
+    """One append for each message, as a chat would leave it."""
+    session = server("create", **SETUP)["sessionId"]
+    for message in conversation(tokens):
+        server("append", sessionId=session, messages=[message])
+    return session
+
+
+def report(measure: str, ours: float, theirs: float, target: float) -> None:
+    verdict = "ok" if ours / theirs <= target else "MISSED"
+    times = f"{1000 * ours:9.2f} ms /{1000 * theirs:9.2f} ms"
+    print(f"{measure:50}{times} = {ours / theirs:6.3f}  (at most {target:.3g}) {verdict}")
+
+
+def ratios(home: str) -> None:
+    body, message = {"messages": conversation(500_000)}, message_of(200)
+    with Connection(home) as server, Connection(home, EMPTY_SERVER) as empty:
+        small, medium, large = (filled(server, size) for size in (20_000, 500_000, 2_000_000))
+        forks = [server("fork", sessionId=medium)["sessionId"] for _ in range(3)]
+        nothing = partial(empty, "nothing")
+
+        def append(session: str) -> Callable[[], object]:
+            return partial(server, "append", sessionId=session, messages=[message])
+
+        def started(command: tuple[str, ...], method: str) -> None:
+            with Connection(home, command) as fresh:
+                fresh(method, sessionId=medium)
+
+        gauge = partial(server, "breakdown", sessionId=large)
+        report("breakdown at 2M / no-op", *in_turn(1000, gauge, nothing), 1.5)
+        starts = partial(started, SERVE, "breakdown"), partial(started, EMPTY_SERVER, "nothing")
+        report("start to first breakdown at 500k / empty start", *in_turn(9, *starts), 1.5)
+        appending, no_op = in_turn(200, append(medium), nothing)
+        report("append at 500k / no-op", appending, no_op, 3)
+        report("append at 2M / at 20k", *in_turn(60, append(large), append(small)), 1.2)
+        peers = (partial(count, "gpt-4o", body) for count in (litellm_count, langchain_count))
+        recount, approximate = in_turn(5, *peers)
+        report("append at 500k / litellm recount", appending, recount, 1 / 25)
+        report("append at 500k / LangChain approximation", appending, approximate, 1 / 3)
+        compacting = median(seconds(partial(server, "compact", sessionId=each)) for each in forks)
+        report("builtin compaction of 500k / litellm recount", compacting, recount, 8)
+
+
+def memory(home: str) -> None:
+    with Connection(home) as server:
+        session = filled(server, 2_000_000)
+        server("prepare", sessionId=session)
+        server("compact", sessionId=session)
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+    peak = int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
+    verdict = "ok" if peak <= 250 else "MISSED"
+    print(
+        f"peak memory at 2M, appended, prepared and compacted: {peak:.0f} MiB (at most 250) {verdict}"
+    )
+
+
+def growth(home: str) -> None:
+    print(
+        "\ntokens     import  compact  prepare, whole  prepare, compacted   gauge while compacting"
+    )
+    with Connection(home) as server:
+        server("measure", model="gpt-4o")
+        for tokens in (100_000, 1_000_000, 10_000_000):
+            path = Path(home, "chat.json")
+            path.write_text(json.dumps(conversation(tokens)))
+            importing = seconds(partial(server, "import", path=str(path), **SETUP))
+            session = server("list")["sessions"][0]["sessionId"]
+            prepare = partial(server, "prepare", sessionId=session)
+            [whole] = in_turn(3, prepare)
+            fork = server("fork", sessionId=session)["sessionId"]
+            compacting = seconds(partial(server, "compact", sessionId=session, targetTokens=20_000))
+            [compacted] = in_turn(20, prepare)
+            waits = gauge_while_compacting(server, fork)
+            print(
+                f"{tokens:>10,}{importing:6.2f} s{compacting:7.2f} s{1000 * whole:13.1f} ms"
+                f"{1000 * compacted:17.1f} ms   median {1000 * median(waits):.1f} ms, 99th "
+                f"percentile {1000 * quantiles(waits, n=100, method='inclusive')[-1]:.0f} ms, "
+                f"longest {1000 * max(waits):.0f} ms"
+            )
+
+
+def gauge_while_compacting(server: Connection, session: str) -> list[float]:
+    server.start("context/compact", sessionId=session, targetTokens=20_000)
+    waits, gauge = [], {"checkpoints": 0}
+    while not gauge["checkpoints"] or len(waits) < 2:
+        start = time.perf_counter()
+        gauge = server("breakdown", sessionId=session)
+        waits.append(time.perf_counter() - start)
+        time.sleep(0.005)
+    return waits
+
+
+if __name__ == "__main__":
+    # Not in the system's temporary folder, which may be memory and not a disk.
+    scratch = Path(__file__).parents[1] / ".cache"
+    scratch.mkdir(exist_ok=True)
+    for part in (ratios, memory, growth):
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            part(folder)
