@@ -102,9 +102,8 @@ def main() -> None:
             middle, ninetieth = np.percentile(errors, [50, 90]) if len(errors) else (np.nan,) * 2
             cells.append(f"{middle:.1f} / {ninetieth:.1f} ({len(errors)})".rjust(20))
         print(f"{format:17}{f'{median} / {high}':>9}", *cells)
-    print(
-        f"The median request has {np.median(truth):.0f} tokens, and {np.mean(truth < 1000):.0%} have under 1,000."
-    )
+    short = np.mean(truth < 1000)
+    print(f"The median request has {np.median(truth):.0f} tokens; {short:.0%} have under 1,000.")
 
 
 if __name__ == "__main__":

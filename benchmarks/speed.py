@@ -90,9 +90,7 @@ def memory(home: str) -> None:
         status = Path(f"/proc/{server.process.pid}/status").read_text()
     peak = int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
     verdict = "ok" if peak <= 250 else "MISSED"
-    print(
-        f"peak memory at 2M, appended, prepared and compacted: {peak:.0f} MiB (at most 250) {verdict}"
-    )
+    print(f"peak memory at 2M, prepared and compacted: {peak:.0f} MiB (at most 250) {verdict}")
 
 
 def growth(home: str) -> None:

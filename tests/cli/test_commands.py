@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from benchmarks.stdio import Connection
 from tests.support.logs import LOGS, claude_reply, codex, copilot, lines
 from tests.support.provider import reply_of
 from tests.support.talk import SUMMARY, steps, turns, user
@@ -152,3 +153,10 @@ def test_workspace_lists_prices_and_starts_nothing(tmp_path):
     shown = run("workspace", cwd=tmp_path).stdout
     assert re.search(r"3 +AGENTS.md", shown) and "touch x" in shown and "--start" in shown
     assert not (tmp_path / "x").exists()
+
+
+def test_a_session_whose_summaries_an_editor_writes_is_compacted_without_it(home):
+    with Connection(str(home)) as server:
+        settings = {"summarizer": {"provider": "client"}}
+        made = server("create", model="gpt-4o", body={"messages": turns(12)}, settings=settings)
+    assert run_json("compact", made["sessionId"])["checkpoint"]["summarizer"] == "builtin"

@@ -1,11 +1,13 @@
 """Compaction by hand: what is kept, and in what shape."""
 
 import asyncio
+import re
 from pathlib import Path
 
 import pytest
 from lsprotocol import types
 from markdown_it import MarkdownIt
+from pygls.exceptions import JsonRpcException
 
 from tests.support.editor import fails, until
 from tests.support.talk import SUMMARY, assistant, call, filler, result, steps, text_in, turns, user
@@ -208,3 +210,20 @@ async def test_the_summary_can_have_the_system_role(editor, format):
 async def test_markup_in_a_message_is_inert_in_the_checkpoint_file(editor):
     chat = await editor.session(user("<img src=x> ``` ![a](http://x.test/a) and more"), *turns(12))
     assert "<img" not in MarkdownIt().render(Path((await chat.compact())["path"]).read_text())
+
+
+async def test_the_least_size_that_a_refusal_names_can_be_met(editor):
+    uses = [{"type": "tool_use", "id": name, "name": "read", "input": {}} for name in "abcde"]
+    results = [{"type": "tool_result", "tool_use_id": name, "content": ""} for name in "abcde"]
+    chat = await editor.session(
+        user(filler(900)),
+        {"role": "assistant", "content": uses},
+        {"role": "user", "content": [*results, {"type": "text", "text": filler(900)}]},
+        model="claude-opus-4-6",
+        format="anthropic",
+    )
+    with pytest.raises(JsonRpcException) as refusal:
+        await chat.compact(targetTokens=10)
+    least = int(re.findall(r"about (\d+) tokens", refusal.value.message)[0])
+    for target in range(least + 20, least + 200, 30):
+        assert (await chat.compact(targetTokens=target, preview=True))["tokensAfter"] <= target

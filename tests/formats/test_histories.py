@@ -41,7 +41,7 @@ def pieces(draw, format):
     return {"step": reply + results, "reply": reply, "results": results}[kind]
 
 
-@pytest.mark.parametrize(("first", "second"), product(CHECKERS, repeat=2))
+@pytest.mark.parametrize(("first", "second"), list(product(CHECKERS, repeat=2)))
 @settings(max_examples=25)
 @given(data=st.data())
 def test_every_body_is_valid(first, second, data):

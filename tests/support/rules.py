@@ -104,6 +104,8 @@ def gemini(body, model):
         answers = [part["functionResponse"] for part in parts if "functionResponse" in part]
         if content["role"] not in ("user", "model") or not parts:
             yield "a role that is not allowed, or no parts"
+        if content["role"] == "model" and all(part == {"text": ""} for part in parts):
+            yield "an empty reply"
         if sorted(answer["name"] for answer in answers) != sorted(waiting):
             yield "responses that do not match the calls before them"
         if any(not isinstance(answer["response"], dict) for answer in answers):

@@ -59,6 +59,8 @@ async def compact(
         if not stored:
             wanted = params_of(params.ImportParams, path=target, model=model, window=window)
             session_id = (await sessions.import_file(wanted)).session_id
+        elif not choices["summarizer"] and await _needs_editor(sessions, session_id):
+            settings = _settings(choices | {"summarizer": "builtin"})
         asked = params.CompactParams(
             session_id=session_id, target_tokens=ceiling, focus=focus, preview=preview
         )
@@ -76,6 +78,12 @@ async def compact(
         print_json({**({"sessionId": session_id} if kept else {}), **_fields(result)})
     else:
         _report(result, session_id, preview, output)
+
+
+async def _needs_editor(sessions: Service, session_id: str) -> bool:
+    """Whether its summaries are written by an editor's model, which is out of reach from here."""
+    settings = (await sessions.get(params.GetParams(session_id=session_id))).setup.settings
+    return bool(settings and settings.summarizer and settings.summarizer.provider == "client")
 
 
 def _settings(choices: Json) -> Settings:

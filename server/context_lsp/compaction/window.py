@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from context_lsp.compaction import builtin
 from context_lsp.compaction.calls import argument_text, one_line
 from context_lsp.compaction.contract import Goal, Model, Progress, Proposal, Snapshot
-from context_lsp.compaction.document import Contents, write_document
+from context_lsp.compaction.document import Contents, Shares, write_document
 from context_lsp.compaction.ledger import take
 from context_lsp.compaction.memory import Memory, edited_memory
 from context_lsp.compaction.names import Names, names_in
@@ -76,11 +76,14 @@ def _first_draft(snapshot: Snapshot, goal: Goal, by_model: bool) -> "_Draft | No
         size = snapshot.measure(draft.edits(Sections()))
         if size >= before and before <= goal.ceiling and not draft.adds_pins:
             return None
-        # The document can give way by this much, but the sections should keep their room.
         excess = size - draft.plan.limit
-        if excess <= 0 or (margin and excess < draft.plan.shares.total):
+        if excess <= 0:
             return draft
-        least = min(least, size)
+        bare = snapshot.measure(draft.edits(Sections(), Shares()))
+        least = min(least, bare)
+        # The document can give way, but one more plan is tried first, so that it keeps its room.
+        if margin and bare <= draft.plan.limit:
+            return draft
         margin += excess + max(8, margin)
     if before <= goal.target:
         return None
@@ -138,11 +141,11 @@ class _Draft:
             max_tokens=self.plan.shares.sections,
         )
 
-    def edits(self, sections: Sections) -> tuple[Edit, ...]:
+    def edits(self, sections: Sections, shares: Shares | None = None) -> tuple[Edit, ...]:
         if not self._summarizes:
             return tuple(self._masks_with_names())
         contents = replace(self._contents, sections=sections)
-        text = write_document(contents, self.plan.shares, self._snapshot.counter)
+        text = write_document(contents, shares or self.plan.shares, self._snapshot.counter)
         first_id = self._snapshot.items[0].first_id
         return (Summary(first_id, self._last_id, text, self._keep), *self._masks)
 

@@ -34,7 +34,7 @@ _OVERFLOW = _patterns(
     r"(?:context (?:window|length|size|limit)|model length)",
     r"context (?:window|length|size) (?:exceed|has been exceeded|of only)",
     r"(?:input|prompt) tokens? (?:count )?(?:of )?(?:\(?~\)? )?exceeds? the",
-    r"exceeded model token limit",
+    r"exceeded model token limit|message exceeds token limit",
     r"reduce the length of the (?:input )?messages",
 )
 # Some of these also ask for a shorter prompt, but the window is not at fault.
