@@ -374,6 +374,7 @@ export interface SessionInfo {
   used: number;
   window: number;
   readOnly: boolean;
+  follows?: string;
 }
 
 export interface SessionResult {

@@ -91,6 +91,7 @@ class SessionInfo(Wire, kw_only=True):
     used: int
     window: int
     read_only: bool
+    follows: str | None = None
 
 
 class BreakdownResult(Wire, kw_only=True):

@@ -232,6 +232,7 @@ class Session:
             "used": self.reading().used,
             "window": config.window,
             "readOnly": config.follows is not None,
+            "follows": config.follows,
         }
 
 

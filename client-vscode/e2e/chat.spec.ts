@@ -1,0 +1,124 @@
+import { existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "@playwright/test";
+import { test } from "./workbench";
+
+const RULE = "Port the invoice exporter to Postgres. Never change the schema.";
+
+test("a chat passes 80%, is compacted in the background, and goes on after a reload", async ({
+  code,
+}) => {
+  code.write("invoices/AGENTS.md", "# Rules\n\nUse tabs in SQL.\n");
+  code.write("hold", "");
+  await code.open();
+  await code.run("Context: Show Usage");
+  await expect(code.view.getByText("Chat with @context")).toBeVisible();
+  await code.startChat();
+  await code.say(RULE);
+  const rise = [await code.percent()];
+  while (rise.at(-1)! < 80) {
+    await code.say(`Review query ${rise.length}`);
+    await expect.poll(() => code.percent()).toBeGreaterThan(rise.at(-1)!);
+    rise.push(await code.percent());
+  }
+  await expect(code.gauge.locator(".codicon-modifier-spin")).toBeVisible();
+  await expect(code.gauge).toHaveClass(/warning-kind/);
+
+  rmSync(join(code.scratch, "hold"));
+  await expect.poll(() => code.percent()).toBeLessThan(40);
+  await expect(code.gauge.locator('[class*="codicon-context-ring-"]')).toBeVisible();
+  await expect(code.view.locator(".marker")).toContainText("Context compacted");
+  await expect(code.view.locator(".message.compacted").first()).toContainText(RULE);
+  await code.say("And now?");
+  await expect(code.lastReply).toContainText("Context compacted");
+  expect(code.sent().at(-1)!.messages[0].parts[0].text).toContain("Use tabs in SQL.");
+  expect(code.lastSent()[0]).toContain(RULE);
+  expect(code.lastSent()[0]).toContain("The queries were reviewed one by one.");
+
+  const [before, percent] = [code.lastSent(), await code.percent()];
+  await code.page.reload();
+  await expect(code.gauge).toContainText(`${percent}%`, { timeout: 90_000 });
+  await expect(code.lastReply).toContainText("That is all.");
+  await code.say("Still there?");
+  expect(code.lastSent()).toEqual([...before, "That is all.", "Still there?"]);
+  await expect(code.lastReply).not.toContainText("Context compacted");
+  await code.run("Context: Compact");
+  await expect(code.toast(/Context compacted|nothing to compact/)).toBeVisible();
+  expect(code.cli("sessions").sessions).toHaveLength(1);
+});
+
+test("tools, Stop, a failure, retry and edit leave the session right", async ({ code }) => {
+  await code.open();
+  await code.startChat();
+  await code.say('Call mcp_files_read {"path": "export.sql"}');
+  await expect(code.lastReply).toContainText("The tool said: The text of export.sql");
+  const [{ sessionId }] = code.cli("sessions").sessions;
+  expect(code.cli("show", sessionId).categories.mcpTools).toBeGreaterThan(0);
+  await code.say('Call context_recall {"id": 3}');
+  await expect(code.lastReply).toContainText("The tool said: The text of export.sql");
+
+  await code.send("Call mcp_files_hang {}");
+  await expect.poll(() => existsSync(join(code.scratch, "hanging"))).toBe(true);
+  await code.page
+    .locator(".interactive-input-part")
+    .getByLabel(/^Cancel/)
+    .click();
+  await code.replied();
+  await code.say("Fail");
+  await expect(code.lastReply).toContainText("The model is on fire.");
+  const parts = code
+    .sent()
+    .at(-1)!
+    .messages.flatMap((message) => message.parts);
+  expect(parts.flatMap(({ call }) => call ?? [])).toEqual(["call1", "call2", "call3"]);
+  expect(parts.find(({ result }) => result === "call3")?.text).toMatch(/interrupted/i);
+
+  await code.say("First wording");
+  const [before, asked] = [code.lastSent(), code.sent().length];
+  await code.lastReply.getByLabel("Retry").click();
+  await expect.poll(() => code.sent().length).toBe(asked + 1);
+  await code.replied();
+  expect(code.lastSent()).toEqual(before);
+
+  await code.page.locator(".interactive-request").getByText("First wording").click();
+  await expect(code.page.locator(".interactive-request .monaco-editor")).toBeVisible();
+  await code.page.keyboard.press("Control+A");
+  await code.page.keyboard.insertText("@context Second wording ");
+  await code.page.keyboard.press("Enter");
+  await expect.poll(() => code.lastSent()).toEqual([...before.slice(0, -1), "Second wording"]);
+  expect(code.cli("sessions").sessions).toHaveLength(1);
+});
+
+test("a smaller model, a refusal, an attachment and the slash commands", async ({ code }) => {
+  code.write("invoices/export.sql", "select total from invoice;\n");
+  await code.open();
+  await code.startChat();
+  for (let each = 1; each <= 7; each++) await code.say(`Review query ${each}`);
+  await code.say("/context");
+  await expect(code.lastReply).toContainText(/gpt-4o · [\d,]+ \/ 8,000 tokens.*Free space/s);
+  await code.say("/compact the rounding");
+  await expect(code.lastReply).toContainText("Context compacted");
+  expect(code.sent(true).at(-1)!.messages[0].parts[0].text).toContain("the rounding");
+  await code.say("/checkpoints 1");
+  await expect(code.lastReply).toContainText("Checkpoint 1: Porting the invoice exporter");
+  await code.say("/undo");
+  await expect(code.lastReply).toContainText("Compaction undone");
+
+  code.write("limit", "20000");
+  await code.say("Is it too long?");
+  await expect(code.lastReply).toContainText(/Context compacted.*That is all/s);
+  rmSync(join(code.scratch, "limit"));
+
+  for (let each = 8; each <= 9; each++) await code.say(`Review query ${each}`);
+  await code.page.locator(".interactive-input-part").getByText("Scripted Large").click();
+  await code.page.keyboard.type("Small");
+  await code.page.getByText("Scripted Small").click();
+  await code.run("Chat: Add Context");
+  await code.page.locator(".quick-input-box input").fill("export.sql");
+  await code.pick("export.sql");
+  await code.say("What does it select?");
+  await expect(code.lastReply).toContainText(/Context compacted.*That is all/s);
+  expect(code.sent().at(-1)!.model).toBe("small");
+  expect(code.lastSent().at(-2)).toContain("export.sql\n\nselect total from invoice;");
+  expect(code.cli("sessions").sessions).toMatchObject([{ model: "gpt-4o-mini", window: 3000 }]);
+});

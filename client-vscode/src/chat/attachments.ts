@@ -1,0 +1,64 @@
+import { extname } from "node:path";
+import * as vscode from "vscode";
+import { messageOf } from "../errors";
+import type { Json } from "../protocol";
+import { type Block, imageBlock, textBlock } from "./messages";
+
+const IMAGE_TYPES: Record<string, string | undefined> = {
+  ".png": "image/png",
+  ".jpg": "image/jpeg",
+  ".jpeg": "image/jpeg",
+  ".gif": "image/gif",
+  ".webp": "image/webp",
+};
+// The editor attaches the instruction files to every request. The session holds them once.
+const INSTRUCTIONS = /^vscode\.(prompt\.instructions|instructions|customizations)/;
+
+interface PastedImage {
+  mimeType: string;
+  data(): Thenable<Uint8Array>;
+}
+
+export async function userMessage(
+  request: Pick<vscode.ChatRequest, "prompt" | "references">,
+): Promise<Json> {
+  const references = request.references.filter(({ id }) => !INSTRUCTIONS.test(id));
+  const blocks = (await Promise.all(references.map(attachment))).flat();
+  const content = blocks.length ? [...blocks, textBlock(request.prompt)] : request.prompt;
+  return { role: "user", content };
+}
+
+async function attachment({ id, value }: vscode.ChatPromptReference): Promise<Block[]> {
+  if (typeof value === "string") return [tagged(id, value)];
+  if (isPastedImage(value)) return [imageBlock(value.mimeType, await value.data())];
+  const { uri, range } =
+    value instanceof vscode.Location ? value : { uri: value, range: undefined };
+  if (!(uri instanceof vscode.Uri)) return [];
+  const lines = range ? `:${range.start.line + 1}-${range.end.line + 1}` : "";
+  const name = vscode.workspace.asRelativePath(uri) + lines;
+  try {
+    const imageType = IMAGE_TYPES[extname(uri.path).toLowerCase()];
+    if (imageType) return [imageBlock(imageType, await vscode.workspace.fs.readFile(uri))];
+    return [tagged(name, await textAt(uri, range))];
+  } catch (error) {
+    return [tagged(name, `It could not be read: ${messageOf(error)}`)];
+  }
+}
+
+async function textAt(uri: vscode.Uri, range?: vscode.Range): Promise<string> {
+  const { fs } = vscode.workspace;
+  if (uri.scheme === "file" && (await fs.stat(uri)).type & vscode.FileType.Directory) {
+    return (await fs.readDirectory(uri)).map(([name]) => name).join("\n");
+  }
+  return (await vscode.workspace.openTextDocument(uri)).getText(range);
+}
+
+/** By this tag the server tells an attachment from the user's own words. */
+function tagged(name: string, text: string): Block {
+  return textBlock(`<attachments>\n${name}\n\n${text}\n</attachments>`);
+}
+
+function isPastedImage(value: unknown): value is PastedImage {
+  const { mimeType, data } = (value ?? {}) as Partial<Record<keyof PastedImage, unknown>>;
+  return typeof data === "function" && String(mimeType).startsWith("image/");
+}

@@ -1,0 +1,125 @@
+// One reply: append, prepare, call the model, run its tools, and again until it is done.
+
+import * as vscode from "vscode";
+import { messageOf } from "../errors";
+import type { Checkpoint, PrepareResult, Rejected } from "../protocol";
+import type { Server } from "../server/server";
+import { saving } from "../wording";
+import { userMessage } from "./attachments";
+import { append, type Receipt } from "./history";
+import { assistantMessage, editorMessages, editorTools } from "./messages";
+import { runTool } from "./tools";
+
+const MOST_ROUNDS = 100;
+const MOST_REJECTIONS = 2;
+
+export interface Exchange {
+  server: Server;
+  receipt: Receipt;
+  request: vscode.ChatRequest;
+  stream: vscode.ChatResponseStream;
+  token: vscode.CancellationToken;
+}
+
+export async function reply(exchange: Exchange): Promise<void> {
+  const { server, receipt, request, stream, token } = exchange;
+  await append(server, receipt, [await userMessage(request)]);
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    const calls = await askModel(exchange);
+    if (!calls.length) return tellOfCompactions(exchange);
+    for (const call of calls) {
+      const running = runTool(server, receipt.sessionId, call, request, token);
+      await append(server, receipt, [await unlessStopped(running, token)]);
+    }
+  }
+  stream.markdown(`\n\nPaused after ${MOST_ROUNDS} rounds of tools. Say so to go on.`);
+}
+
+/** One that landed between two replies is told of in the second. The chain's steps are not. */
+export async function tellOfCompactions({ server, receipt, stream }: Exchange): Promise<void> {
+  const { sessionId } = receipt;
+  const { checkpoints } = await server.request("context/checkpoints", { sessionId });
+  for (const checkpoint of checkpoints.toReversed()) {
+    if ((checkpoint.number ?? 0) <= receipt.told) continue;
+    receipt.told = checkpoint.number ?? 0;
+    if (!checkpoint.undone && checkpoint.trigger !== "chain") {
+      stream.markdown(marker(sessionId, checkpoint));
+    }
+  }
+}
+
+function marker(sessionId: string, checkpoint: Checkpoint): vscode.MarkdownString {
+  const command = "contextLsp.openCheckpoint";
+  const query = encodeURIComponent(JSON.stringify([sessionId, checkpoint.number]));
+  const text = `$(fold) [Context compacted](command:${command}?${query}) ${saving(checkpoint)}`;
+  const markdown = new vscode.MarkdownString(`\n\n${text}\n\n`, true);
+  markdown.isTrusted = { enabledCommands: [command] };
+  return markdown;
+}
+
+async function askModel(exchange: Exchange): Promise<vscode.LanguageModelToolCallPart[]> {
+  const { server, receipt, token } = exchange;
+  let prepared = await prepare(exchange);
+  for (let rejections = 0; ; rejections++) {
+    const answer: Answer = { text: "", calls: [] };
+    try {
+      await unlessStopped(listen(exchange, prepared, answer), token);
+      return answer.calls;
+    } catch (error) {
+      if (answer.text || token.isCancellationRequested || rejections === MOST_REJECTIONS) {
+        throw error;
+      }
+      // If the request was too long after all, the server learns the limit and gives a smaller one.
+      answer.calls = [];
+      prepared = await prepare(exchange, { body: messageOf(error) });
+      if (prepared.breakdown.warnings.some(({ code }) => code === "notOverflow")) throw error;
+    } finally {
+      // What the user saw of a broken reply stays, and the server answers its calls as interrupted.
+      if (answer.text || answer.calls.length) {
+        await append(server, receipt, [assistantMessage(answer.text, answer.calls)]);
+      }
+    }
+  }
+}
+
+async function prepare(exchange: Exchange, rejected?: Rejected): Promise<PrepareResult> {
+  const { server, receipt, stream, token } = exchange;
+  const { sessionId } = receipt;
+  const { state } = await server.request("context/breakdown", { sessionId });
+  if (state === "blocked") stream.progress("Compacting context…");
+  const prepared = await server.request("context/prepare", { sessionId, rejected }, token);
+  if (prepared.breakdown.checkpoints) await tellOfCompactions(exchange);
+  return prepared;
+}
+
+interface Answer {
+  text: string;
+  calls: vscode.LanguageModelToolCallPart[];
+}
+
+async function listen(exchange: Exchange, { body }: PrepareResult, answer: Answer): Promise<void> {
+  const { request, stream, token } = exchange;
+  const options = { tools: editorTools(body) };
+  const response = await request.model.sendRequest(editorMessages(body), options, token);
+  for await (const part of response.stream) {
+    if (token.isCancellationRequested) return;
+    if (part instanceof vscode.LanguageModelToolCallPart) answer.calls.push(part);
+    if (part instanceof vscode.LanguageModelTextPart) {
+      answer.text += part.value;
+      stream.markdown(part.value);
+    }
+  }
+  if (answer.text && answer.calls.length) stream.markdown("\n\n");
+}
+
+/** After Stop the editor waits only a second for the receipt, and a tool may take longer. */
+function unlessStopped<T>(work: Promise<T>, token: vscode.CancellationToken): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const listening = token.onCancellationRequested(() => {
+      reject(new vscode.CancellationError());
+    });
+    work.then(resolve, reject).finally(() => {
+      listening.dispose();
+    });
+  });
+}

@@ -1,0 +1,22 @@
+import { CancellationError } from "vscode";
+import { LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
+
+/** Its cause is already on the screen, with the button that mends it. */
+export class AnnouncedError extends Error {}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function reasonOf(error: unknown): string | undefined {
+  return error instanceof ResponseError
+    ? (error.data as { reason?: string } | undefined)?.reason
+    : undefined;
+}
+
+export function isCancellation(error: unknown): boolean {
+  return (
+    error instanceof CancellationError ||
+    (error instanceof ResponseError && error.code === LSPErrorCodes.RequestCancelled)
+  );
+}
