@@ -36,7 +36,7 @@ test("a chat passes 80%, is compacted in the background, and goes on after a rel
   expect(code.lastSent()[0]).toContain("The queries were reviewed one by one.");
 
   const [before, percent] = [code.lastSent(), await code.percent()];
-  await code.page.reload();
+  await Promise.all([code.page.waitForEvent("load"), code.run("Developer: Reload Window")]);
   await expect(code.gauge).toContainText(`${percent}%`, { timeout: 90_000 });
   await expect(code.lastReply).toContainText("That is all.");
   await code.say("Still there?");
@@ -59,6 +59,9 @@ test("tools, Stop, a failure, retry and edit leave the session right", async ({ 
 
   await code.send("Call mcp_files_hang {}");
   await expect.poll(() => existsSync(join(code.scratch, "hanging"))).toBe(true);
+  // Stop is offered while the input is empty.
+  await code.page.keyboard.press("Control+A");
+  await code.page.keyboard.press("Delete");
   await code.page
     .locator(".interactive-input-part")
     .getByLabel(/^Cancel/)
@@ -111,7 +114,7 @@ test("a smaller model, a refusal, an attachment and the slash commands", async (
 
   for (let each = 8; each <= 9; each++) await code.say(`Review query ${each}`);
   await code.page.locator(".interactive-input-part").getByText("Scripted Large").click();
-  await code.page.keyboard.type("Small");
+  await code.page.getByText("Other Models").click();
   await code.page.getByText("Scripted Small").click();
   await code.run("Chat: Add Context");
   await code.page.locator(".quick-input-box input").fill("export.sql");

@@ -41,6 +41,8 @@ function environment(scratch: string, path = process.env.PATH ?? "") {
       .split(delimiter)
       .filter((folder) => !existsSync(join(folder, "context-lsp")))
       .join(delimiter),
+    // Otherwise it takes PATH from a login shell.
+    VSCODE_CLI: "1",
     EXTENSIONS_GALLERY: "{}",
     XDG_DATA_HOME: join(scratch, "xdg"),
     SCRATCH: scratch,

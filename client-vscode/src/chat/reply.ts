@@ -1,6 +1,7 @@
 // One reply: append, prepare, call the model, run its tools, and again until it is done.
 
 import * as vscode from "vscode";
+import { literal } from "../breakdownMarkdown";
 import { messageOf } from "../errors";
 import type { Checkpoint, PrepareResult, Rejected } from "../protocol";
 import type { Server } from "../server/server";
@@ -28,6 +29,7 @@ export async function reply(exchange: Exchange): Promise<void> {
     const calls = await askModel(exchange);
     if (!calls.length) return tellOfCompactions(exchange);
     for (const call of calls) {
+      stream.progress(`Running ${literal(call.name)}`);
       const running = runTool(server, receipt.sessionId, call, request, token);
       await append(server, receipt, [await unlessStopped(running, token)]);
     }

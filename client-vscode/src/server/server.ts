@@ -115,7 +115,9 @@ export class Server {
       await client.start();
       this.become("running");
     } catch (error) {
-      void this.fail(`The context-lsp server did not start. ${messageOf(error)}`);
+      // Once it is launched, the error says only that the connection closed.
+      const cause = this.client ? "The log has its last words." : messageOf(error);
+      void this.fail(`The context-lsp server did not start. ${cause}`);
     }
   }
 

@@ -18,21 +18,22 @@ _CODE_BLOCK = re.compile(r"```.*?(?:```|$)", re.DOTALL)
 _LINK = re.compile(r"\[([^\]\n]{1,200})\]\([^)\n]{1,400}\)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-ZÀ-ÞА-Я`*])|(?<=[。！？])")
 _MARKUP = re.compile(r"^(?:[-*+>]|\d{1,2}[.)])\s+|\*\*")
+# In lower case, as sentences are when they are matched: to ignore case is several times slower.
 _CUES = {
     "Key decisions": r"\b(?:decided|decision|chose|opted|instead of|rather than|settled on|agreed"
-    r"|going with|(?:we|I)(?:['’]ll| will) (?:use|keep|go with)|trade-?off"
+    r"|going with|(?:we|i)(?:['’]ll| will) (?:use|keep|go with)|trade-?off"
     r"|the (?:fix|approach) is)\b",
     "Action items": r"\b(?:todo|still needs?|still (?:have|has) to|remaining|not yet|follow-up"
     r"|remains to|(?:did|have) not (?:run|test)|(?:haven|didn)['’]t (?:run|test))",
-    "Work done": r"^(?:I(?:['’]ve| have)? (?:also )?)?(?:added|fixed|implemented|created|updated"
+    "Work done": r"^(?:i(?:['’]ve| have)? (?:also )?)?(?:added|fixed|implemented|created|updated"
     r"|removed|changed|renamed|refactored|moved|wrote|replaced|committed|deleted|ran)\b"
     r"|\b(?:tests? (?:now )?pass|now (?:works|uses|supports|returns))",
     "Context": r"\b(?:root cause|the (?:issue|problem|bug|reason|cause) (?:is|was)|caused by"
     r"|because|turns out|is defined in|note that|requires|depends on)\b",
 }
-_PATTERNS = {heading: re.compile(cue, re.IGNORECASE) for heading, cue in _CUES.items()}
+_PATTERNS = {heading: re.compile(cue) for heading, cue in _CUES.items()}
 _INTENT = re.compile(
-    r"(?i)^(?:next\b|(?:now,? )?(?:let me|let['’]s|I['’]ll|I will|I need to))|next step"
+    r"next\b|(?:now,? )?(?:let me|let['’]s|i['’]ll|i will|i need to)"
 )
 _MOST_LINES = {"Work done": 40, "Key decisions": 20, "Context": 20}
 # What was open or next is soon out of date, so it is taken from the last replies alone.
@@ -60,9 +61,10 @@ def summarize(
         recent = index in replies[-_RECENT_REPLIES:]
         for place, sentence in enumerate(sentences(entry.message.prose)):
             line = f"- {sentence} [{entry.id}]"
-            if any(word in sentence.lower() for word in wanted):
+            lowered = sentence.lower()
+            if wanted and any(word in lowered for word in wanted):
                 focused.append(line)
-            elif heading := _heading(sentence, ends_turn and place == 0, recent):
+            elif heading := _heading(lowered, ends_turn and place == 0, recent):
                 lines[heading].append(line)
     lines["Context"] += focused
     asked = [quote for quote in quotes if quote.entry_id >= entries[0].id] or quotes
@@ -101,7 +103,7 @@ def paragraph(
 def sentences(text: str) -> Iterator[str]:
     for line in _CODE_BLOCK.sub("", text[:20_000]).splitlines():
         line = line.strip()
-        if line.startswith(("#", "|")):
+        if len(line) < 20 or line.startswith(("#", "|")):
             continue
         for sentence in sentences_of_line(_LINK.sub(r"\1", _MARKUP.sub("", line))):
             # One that ends in a colon only announces something.
@@ -117,7 +119,7 @@ def _heading(sentence: str, opens_answer: bool, recent: bool) -> str | None:
     if sentence.endswith(("?", "？")):
         return "Open questions" if recent else None
     cued = next((name for name, pattern in _PATTERNS.items() if pattern.search(sentence)), None)
-    if cued != "Key decisions" and _INTENT.search(sentence):
+    if cued != "Key decisions" and (_INTENT.match(sentence) or "next step" in sentence):
         return "Next steps" if recent else None
     # In any language, an answer's first sentence tends to say how it came out.
     return cued or ("Work done" if opens_answer else None)

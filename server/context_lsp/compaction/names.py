@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from math import log
+from itertools import chain
+from string import ascii_lowercase
 
 from msgspec import Struct
 
 from context_lsp.compaction.calls import argument_text
 from context_lsp.core.message import Call, Message, Result, Text
 
-_CANDIDATE = re.compile(r"[A-Za-z_.0-9-]{4,}")
+_LOWER_CASE = ascii_lowercase.encode()
+_SEPARATORS_TO_SPACES = re.sub(rb"[^A-Za-z_.0-9-]", b" ", bytes(range(256)))
 _ESCAPE = re.compile(r"\\[nrt]|\x1b\[[\d;]*m")
 _FILE = re.compile(
     r"[\w.-]*\w\.(?:py[i]?|[cm]?[jt]sx?|jsonl?|jsonc|go|mod|sum|rs|java|kts?|scala|swift|rb|php|cs"
@@ -24,6 +26,7 @@ _SHORTEST, _LONGEST = 8, 80
 
 # A name that someone chose to write says more than one that a tool happened to print.
 _WRITTEN, _PRINTED = 4.0, 1.0
+_FOCUSED = 20
 
 
 class Names(Struct):
@@ -48,14 +51,15 @@ class Names(Struct):
             self.uses[name] = (self.uses.get(name, (0, 0))[0] + weight, self.clock)
 
     def ranked(self, focus: str = "") -> list[str]:
-        wanted = re.findall(r"\w{4,}", focus.lower())
-
-        def worth(name: str) -> float:
-            use, last = self.uses[name]
-            boost = 3 * any(word in name.lower() for word in wanted)
-            return log(use) - 0.8 * log(20 + self.clock - last) - 0.5 * log(len(name)) + boost
-
-        return sorted(self.uses, key=worth, reverse=True)
+        worth = {
+            name: use / (20 + self.clock - last) ** 0.8 / len(name) ** 0.5
+            for name, (use, last) in self.uses.items()
+        }
+        if wanted := re.findall(r"\w{4,}", focus.lower()):
+            for name in worth:
+                if any(word in name.lower() for word in wanted):
+                    worth[name] *= _FOCUSED
+        return sorted(worth, key=worth.__getitem__, reverse=True)
 
     def top(self, count: int) -> "Names":
         return Names({name: self.uses[name] for name in self.ranked()[:count]}, self.clock)
@@ -66,17 +70,21 @@ class Names(Struct):
 
 def names_in(text: str) -> list[str]:
     """Each once, in the order of the text."""
-    candidates = dict.fromkeys(_CANDIDATE.findall(_ESCAPE.sub(" ", text)))
-    return list(
-        dict.fromkeys(
-            name for each in candidates if len(each) <= 2 * _LONGEST for name in _names_of(each)
-        )
-    )
+    if "\\" in text or "\x1b" in text:
+        text = _ESCAPE.sub(" ", text)
+    words = text.encode("ascii", "replace").translate(_SEPARATORS_TO_SPACES).split()
+    # Most words are letters in lower case alone, and those are neither files nor compounds.
+    candidates = [
+        word
+        for word in dict.fromkeys(words)
+        if word.strip(_LOWER_CASE) and len(word) <= 2 * _LONGEST
+    ]
+    return list(dict.fromkeys(chain.from_iterable(map(_names_of, candidates))))
 
 
 @lru_cache(maxsize=32768)
-def _names_of(candidate: str) -> tuple[str, ...]:
-    return tuple(_split(candidate.strip("-").rstrip(".")))
+def _names_of(candidate: bytes) -> tuple[str, ...]:
+    return tuple(_split(candidate.decode().strip("-").rstrip("."))) if len(candidate) > 3 else ()
 
 
 def _split(candidate: str) -> Iterator[str]:

@@ -73,13 +73,16 @@ def _first_draft(snapshot: Snapshot, goal: Goal, by_model: bool) -> "_Draft | No
             raise
         if before <= goal.target and not (draft.entries or draft.adds_pins):
             return None
+        bare = snapshot.measure(draft.edits(Sections(), Shares()))
+        # With room to spare, the document need not be written to know that it fits.
+        if bare + draft.plan.shares.total <= min(draft.plan.limit, before - 1):
+            return draft
         size = snapshot.measure(draft.edits(Sections()))
         if size >= before and before <= goal.ceiling and not draft.adds_pins:
             return None
         excess = size - draft.plan.limit
         if excess <= 0:
             return draft
-        bare = snapshot.measure(draft.edits(Sections(), Shares()))
         least = min(least, bare)
         # The document can give way, but one more plan is tried first, so that it keeps its room.
         if margin and bare <= draft.plan.limit:

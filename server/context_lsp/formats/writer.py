@@ -12,6 +12,7 @@ Changes = Mapping[int, Part | None]
 
 NO_OUTPUT = "(no output)"
 NO_PARAMETERS: Json = {"type": "object", "properties": {}}
+_DECODER = json.JSONDecoder(parse_constant=str)
 
 
 class Writer(Protocol):
@@ -41,7 +42,7 @@ def edit_blocks(
 def arguments_object(arguments: str) -> Json:
     """Some formats take only an object, while a model may write free text or broken JSON."""
     try:
-        value = json.loads(arguments or "{}", parse_constant=str)
+        value = _DECODER.decode(arguments or "{}")
     except (ValueError, RecursionError):
         value = None
     return value if isinstance(value, dict) else {"input": arguments}

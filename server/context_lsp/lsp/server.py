@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import logging
 import os
 import sys
@@ -105,6 +106,9 @@ def serve(arguments: list[str]) -> None:
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
     # A compaction runs in a thread, and must not hold up the gauge for long.
     sys.setswitchinterval(0.001)
+    # Messages are many small objects with no cycles. By default, the collector walks them often.
+    gc.freeze()
+    gc.set_threshold(50_000)
     output, sys.stdout = sys.stdout.buffer, sys.stderr
     protocol, service = create_server()
     protocol.set_writer(_Output(output))

@@ -1,6 +1,7 @@
 """What a compaction works on, taken from a session so that the session can go on meanwhile."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from context_lsp.compaction.contract import Previous, Snapshot
 from context_lsp.core.view import Edit, Item, Summary, arrange, masked
@@ -37,8 +38,13 @@ async def take_snapshot(session: Session, whole: bool) -> Snapshot:
             return items
         return viewer.copy().items(edited(sight, edits), lambda ids: [entries[i] for i in ids])
 
+    def size_of(shown: list[Item]) -> int:
+        return fixed + frame.count(frame.render(shown), NO_EPOCH).messages
+
+    unedited = cache(lambda: size_of(items))
+
     def measure(edits: Sequence[Edit]) -> int:
-        return fixed + frame.count(frame.render(view(edits)), NO_EPOCH).messages
+        return size_of(view(edits)) if edits else unedited()
 
     return Snapshot(
         items=items,
