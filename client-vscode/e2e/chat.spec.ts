@@ -42,8 +42,12 @@ test("a chat passes 80%, is compacted in the background, and goes on after a rel
   await code.say("Still there?");
   expect(code.lastSent()).toEqual([...before, "That is all.", "Still there?"]);
   await expect(code.lastReply).not.toContainText("Context compacted");
+  // The palette finds the chat's model again, though no request has named it since the reload.
+  await code.say("Review the last query");
+  await Promise.all([code.page.waitForEvent("load"), code.run("Developer: Reload Window")]);
+  await expect(code.gauge).toContainText("%", { timeout: 90_000 });
   await code.run("Context: Compact");
-  await expect(code.toast(/Context compacted|nothing to compact/)).toBeVisible();
+  await expect(code.toast("Context compacted")).toBeVisible();
   expect(code.cli("sessions").sessions).toHaveLength(1);
 });
 
@@ -114,9 +118,12 @@ test("a smaller model, a refusal, an attachment and the slash commands", async (
 
   for (let each = 8; each <= 9; each++) await code.say(`Review query ${each}`);
   await code.page.locator(".interactive-input-part").getByText("Scripted Large").click();
+  // The list takes no click until the pointer has moved over it.
+  await code.page.getByText("Other Models").hover({ force: true });
   await code.page.getByText("Other Models").click();
-  await code.page.getByText("Scripted Small").click();
-  await code.run("Chat: Add Context");
+  await code.page.getByText("Scripted Small").first().hover({ force: true });
+  await code.page.getByText("Scripted Small").first().click();
+  await code.page.getByRole("button", { name: "Add Context" }).click();
   await code.page.locator(".quick-input-box input").fill("export.sql");
   await code.pick("export.sql");
   await code.say("What does it select?");

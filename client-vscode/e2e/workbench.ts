@@ -123,7 +123,9 @@ class Workbench {
   /** The texts of the newest request, after the system prompt. */
   lastSent() {
     const { messages } = this.sent().at(-1)!;
-    return messages.slice(1).flatMap(({ parts }) => parts.flatMap(({ text }) => text?.trim() ?? []));
+    return messages
+      .slice(1)
+      .flatMap(({ parts }) => parts.flatMap(({ text }) => text?.trim() ?? []));
   }
 
   cli(...args: string[]) {

@@ -53,7 +53,7 @@ test("a followed log moves the ring, and goes on in a chat", async ({ code }) =>
 
 test("AGENTS.md shows its price as it is typed, and a transcript opens", async ({ code }) => {
   code.write("invoices/AGENTS.md", "# Style\n\nUse tabs.\n\n# Tests\n\nRun them all.\n");
-  await code.open();
+  await code.open({ "contextLsp.keepTurns": 1 });
   await code.page.getByRole("treeitem", { name: "AGENTS.md" }).dblclick();
   const lens = code.page.locator(".codelens-decoration", { hasText: "Whole file" });
   await expect(lens).toContainText(/Whole file: 1\d tokens/);
@@ -65,5 +65,5 @@ test("AGENTS.md shows its price as it is typed, and a transcript opens", async (
   await code.page.locator(".quick-input-box input").fill(resolve("../examples/conversation.json"));
   await code.pick("conversation.json");
   await code.view.getByRole("button", { name: "Compact" }).click();
-  await expect(code.toast(/Context compacted|nothing to compact/)).toBeVisible();
+  await expect(code.toast("Context compacted")).toBeVisible();
 });

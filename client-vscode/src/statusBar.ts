@@ -1,7 +1,6 @@
 import * as vscode from "vscode";
 import type { ActiveSession, Shown } from "./activeSession";
-import { breakdownMarkdown, svgImage } from "./breakdownMarkdown";
-import { segments, tick } from "./ring";
+import { breakdownMarkdown } from "./breakdownMarkdown";
 import type { Server } from "./server/server";
 import { percent, usage } from "./wording";
 
@@ -49,19 +48,12 @@ export function createGauge(server: Server, active: ActiveSession): vscode.Statu
 }
 
 function hover({ breakdown, readOnly }: Shown): vscode.MarkdownString {
-  const shapes = segments(breakdown).map((attributes) => element("circle", attributes));
-  shapes.push(element("line", { ...tick(breakdown), stroke: "#888", "stroke-width": 3 }));
   const [title, command] = readOnly
     ? ["Continue in Chat", "contextLsp.continueInChat"]
     : ["Compact", "contextLsp.compact"];
-  const text = new vscode.MarkdownString(`${svgImage(56, shapes.join(""))}\n\n`, true)
-    .appendMarkdown(breakdownMarkdown(breakdown, true).value)
-    .appendMarkdown(`[${title}](command:${command}) · [Details](command:contextLsp.showUsage)`);
+  const text = breakdownMarkdown(breakdown, true).appendMarkdown(
+    `[${title}](command:${command}) · [Details](command:contextLsp.showUsage)`,
+  );
   text.isTrusted = { enabledCommands: [command, "contextLsp.showUsage"] };
   return text;
-}
-
-function element(name: string, attributes: Record<string, string | number>): string {
-  const pairs = Object.entries(attributes).map(([key, value]) => `${key}="${value}"`);
-  return `<${name} ${pairs.join(" ")}/>`;
 }

@@ -15,7 +15,7 @@ export const CATEGORIES: Category[] = [
   { key: "systemTools", label: "System tools", colour: "#1a9e8f" },
   { key: "mcpTools", label: "MCP tools", colour: "#db5a9b" },
   { key: "messages", label: "Messages", colour: "#3b8eea" },
-  { key: "freeSpace", label: "Free space", colour: "#8888883d" },
+  { key: "freeSpace", label: "Free space", colour: "#8888884d" },
   { key: "buffer", label: "Buffer", colour: "#888888b0" },
 ];
 

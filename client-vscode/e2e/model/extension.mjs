@@ -50,7 +50,7 @@ async function respond(model, messages, options, progress, token) {
     throw new Error("Message exceeds token limit.");
   }
   if (last.result) return progress.report(new Text(`The tool said: ${last.text.slice(0, 200)}`));
-  if (last.text === "Fail") throw new Error("The model is on fire.");
+  if (last.text.startsWith("Fail")) throw new Error("The model is on fire.");
   const [, name, input] = /^Call (\w+) (.*)/.exec(last.text) ?? [];
   if (name) return progress.report(new Call(`call${++calls}`, name, JSON.parse(input)));
   const paragraphs = last.text.startsWith("Review") ? 6 : 0;

@@ -41,7 +41,7 @@ export const SLASH_COMMANDS: Record<string, ((exchange: Exchange) => Promise<voi
   async continue({ server, receipt: { sessionId }, stream }) {
     const { setup, breakdown } = await server.request("context/get", { sessionId });
     const title = literal(setup.title || "the session");
-    stream.markdown(`This chat now goes on from **${title}**: ${usage(breakdown)}.`);
+    stream.markdown(`This chat now goes on from **${title}** (${usage(breakdown)}).`);
   },
 };
 

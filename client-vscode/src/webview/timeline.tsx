@@ -80,7 +80,7 @@ function Message({ session, row }: { session: SessionState; row: Row }): JSX.Ele
             ? action("unpin", "pinned", "Unpin message")
             : action("pin", "pin", "Pin message"))}
       </header>
-      <p>{text}</p>
+      <p>{text.replace(/\n\s*\n/g, "\n")}</p>
     </li>
   );
 }

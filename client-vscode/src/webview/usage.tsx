@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { Breakdown } from "../protocol";
-import { segments, tick } from "../ring";
+import { segments, tick } from "../segments";
 import type { SessionState } from "../view/messages";
 import { basis, CATEGORIES, type Category, count, percent, share, usage } from "../wording";
 import { Button, Icon } from "./controls";
@@ -53,10 +53,20 @@ function Ring(breakdown: Breakdown): JSX.Element {
   return (
     <svg class="ring" viewBox="0 0 100 100" role="img" aria-label={label}>
       <title>{label}</title>
-      {segments(breakdown).map((attributes) => (
-        <circle key={attributes.stroke} {...attributes} />
+      {segments(breakdown).map(({ start, length, colour }) => (
+        <circle
+          key={colour}
+          cx="50"
+          cy="50"
+          r="41"
+          pathLength={100}
+          stroke={colour}
+          stroke-dasharray={`${length} 100`}
+          stroke-dashoffset={-start}
+          transform="rotate(-90 50 50)"
+        />
       ))}
-      <line {...tick(breakdown)} />
+      <line x1="50" x2="50" y1="1" y2="17" transform={`rotate(${3.6 * tick(breakdown)} 50 50)`} />
       <text x="50" y="50">
         {percent(breakdown)}
       </text>
