@@ -27,6 +27,7 @@ class Connection:
         home: Path | str,
         command: Sequence[str] = SERVE,
         summarize: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
+        capabilities: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
         self.process = subprocess.Popen(
@@ -40,6 +41,7 @@ class Connection:
         self._summarize = summarize
         self._last_id = 0
         offers = {"experimental": {"context": {"summarize": summarize is not None}}}
+        offers |= capabilities or {}
         self.request("initialize", processId=None, rootUri=None, capabilities=offers)
 
     def __enter__(self) -> Self:

@@ -29,7 +29,9 @@ class Server:
         self.process.stdin.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
         self.process.stdin.flush()
         while True:
-            header = b"".join(iter(self.process.stdout.readline, b"\r\n"))
+            header = b" ".join(iter(lambda: self.process.stdout.readline().strip(), b""))
+            if not header:
+                raise RuntimeError("context-lsp has stopped.")
             message = json.loads(self.process.stdout.read(int(header.split()[1])))
             if "error" in message:
                 raise RuntimeError(message["error"]["message"])

@@ -4,6 +4,7 @@ import sys
 import pytest
 from lsprotocol import types
 
+from benchmarks.stdio import Connection
 from context_lsp.sources import mcp_tools
 from tests.support.local import Local
 from tests.support.talk import filler
@@ -153,3 +154,18 @@ async def test_lenses_price_a_file_and_its_sections_as_you_type(editor, tmp_path
     changed = types.VersionedTextDocumentIdentifier(2, uri)
     editor.text_document_did_change(types.DidChangeTextDocumentParams(changed, [change]))
     assert (await lenses(uri))[0][1].startswith("Whole file: 1 token ")
+
+
+def test_lenses_are_redrawn_when_the_model_changes_and_only_then(home):
+    capabilities = {"workspace": {"codeLens": {"refreshSupport": True}}}
+    with Connection(home, capabilities=capabilities) as server:
+        session = server("create", model="gpt-4o")["sessionId"]
+
+        def redraws(**change):
+            server.notifications = []
+            server("update", sessionId=session, **change)
+            return [each["method"] for each in server.notifications].count(
+                "workspace/codeLens/refresh"
+            )
+
+        assert (redraws(title="Same model"), redraws(model="gpt-4")) == (0, 1)

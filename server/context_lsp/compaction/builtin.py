@@ -32,9 +32,7 @@ _CUES = {
     r"|because|turns out|is defined in|note that|requires|depends on)\b",
 }
 _PATTERNS = {heading: re.compile(cue) for heading, cue in _CUES.items()}
-_INTENT = re.compile(
-    r"next\b|(?:now,? )?(?:let me|let['’]s|i['’]ll|i will|i need to)"
-)
+_INTENT = re.compile(r"next\b|(?:now,? )?(?:let me|let['’]s|i['’]ll|i will|i need to)")
 _MOST_LINES = {"Work done": 40, "Key decisions": 20, "Context": 20}
 # What was open or next is soon out of date, so it is taken from the last replies alone.
 _RECENT_REPLIES = 3

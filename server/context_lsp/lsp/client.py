@@ -21,8 +21,14 @@ class Client(Host):
     def __init__(self, protocol: Protocol) -> None:
         self._protocol = protocol
         self._has_secrets = False
+        self._refreshes_lenses = False
+        # The model and window of the session that was last at work, by which lenses count.
+        self.current: tuple[str, int] | None = None
 
-    def learn(self, experimental: object) -> None:
+    def learn(self, capabilities: types.ClientCapabilities) -> None:
+        lenses = capabilities.workspace and capabilities.workspace.code_lens
+        self._refreshes_lenses = bool(lenses and lenses.refresh_support)
+        experimental = capabilities.experimental
         offers = experimental.get("context") if isinstance(experimental, dict) else None
         if isinstance(offers, dict):
             self.can_summarize = offers.get("summarize") is True
@@ -30,6 +36,9 @@ class Client(Host):
 
     def changed(self, change: reports.DidChange) -> None:
         self._protocol.tell(messages.DID_CHANGE, change)
+        earlier, self.current = self.current, (change.breakdown.model, change.breakdown.window)
+        if self._refreshes_lenses and self.current != earlier:
+            self._protocol.prompt(types.WORKSPACE_CODE_LENS_REFRESH)
 
     def compacted(self, news: reports.DidCompact) -> None:
         self._protocol.tell(messages.DID_COMPACT, news)

@@ -10,6 +10,7 @@ import json
 import logging
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -42,7 +43,7 @@ class Protocol(LanguageServerProtocol):
         # The requests whose params and results bypass the converter.
         self.plain_handlers: dict[str, Handler] = {}
         self._asked: dict[str, asyncio.Future[Any]] = {}
-        self._asked_count = 0
+        self._ids = (f"server-{number}" for number in count(1))
 
     def receive(self, frame: Any) -> None:
         if isinstance(frame, Refusal):
@@ -65,9 +66,12 @@ class Protocol(LanguageServerProtocol):
     def tell(self, method: str, params: object) -> None:
         self._write({"jsonrpc": "2.0", "method": method, "params": params})
 
+    def prompt(self, method: str) -> None:
+        """Send a request that has no params, and whose answer does not matter."""
+        self._write({"jsonrpc": "2.0", "id": next(self._ids), "method": method})
+
     async def ask(self, method: str, params: object) -> Any:
-        self._asked_count += 1
-        message_id = f"server-{self._asked_count}"
+        message_id = next(self._ids)
         answer = self._asked[message_id] = asyncio.get_running_loop().create_future()
         self._write({"jsonrpc": "2.0", "id": message_id, "method": method, "params": params})
         try:

@@ -74,7 +74,7 @@ def create_server() -> tuple[Protocol, Service]:
 
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
-        client.learn(params.capabilities.experimental)
+        client.learn(params.capabilities)
         defaults.initialize(params.initialization_options)
 
     @server.feature(types.INITIALIZED)
@@ -89,7 +89,7 @@ def create_server() -> tuple[Protocol, Service]:
     async def code_lens(params: types.CodeLensParams) -> list[types.CodeLens]:
         document = server.workspace.get_text_document(params.text_document.uri)
         with suppress(OSError, UnicodeError):
-            return await lenses_for(document, service.current)
+            return await lenses_for(document, client.current)
         # It is not open, and cannot be read.
         return []
 

@@ -42,8 +42,6 @@ class Service:
         self._registry = Registry(host, home, {})
         self._previews: dict[tuple[str, str], Draft] = {}
         self._recalled: set[int] = set()
-        # The model and window of the session that was last at work.
-        self.current: tuple[str, int] | None = None
 
     def set_defaults(self, settings: Settings) -> None:
         defaults = to_builtins(settings)
@@ -74,12 +72,12 @@ class Service:
         if given.parent_id is not None:
             await self._registry.open(given.parent_id)
         made = await creating.create(self._registry, self._host, given, given.body, given.parent_id)
-        return reports.SessionResult(session_id=made.session.id, breakdown=self._announce(made))
+        return reports.SessionResult(session_id=made.session.id, breakdown=made.announce())
 
     async def import_file(self, given: params.ImportParams) -> reports.ImportResult:
         made, source = await creating.import_file(self._registry, self._host, given)
         return reports.ImportResult(
-            session_id=made.session.id, source=source, breakdown=self._announce(made)
+            session_id=made.session.id, source=source, breakdown=made.announce()
         )
 
     async def update(self, given: params.UpdateParams) -> reports.BreakdownResult:
@@ -94,7 +92,7 @@ class Service:
                     session.settle()
             switched = (new.model, new.window) != (old.model, old.window)
             compactor.start_if_due("modelSwitch" if switched else "threshold")
-            return reports.BreakdownResult(breakdown=self._announce(compactor))
+            return reports.BreakdownResult(breakdown=compactor.announce())
 
     async def get(self, given: params.GetParams) -> reports.GetResult:
         async with self._reading(given.session_id) as compactor:
@@ -110,7 +108,7 @@ class Service:
         async with self._changing(given.session_id) as compactor:
             ids = await appending.append(compactor.session, given, self._recalled)
             compactor.start_if_due()
-            return reports.AppendResult(ids=ids, breakdown=self._announce(compactor))
+            return reports.AppendResult(ids=ids, breakdown=compactor.announce())
 
     async def prepare(self, given: params.PrepareParams) -> reports.PrepareResult:
         return await preparing.prepare(await self._registry.open(given.session_id), given.rejected)
@@ -165,7 +163,7 @@ class Service:
                 checkpoint = compactor.land(draft, "manual")
             except OvertakenError:
                 raise stale from None
-            breakdown = self._announce(compactor)
+            breakdown = compactor.announce()
             compactor.tell("completed", "manual", checkpoint)
             return reports.CheckpointResult(checkpoint=checkpoint, breakdown=breakdown)
 
@@ -179,9 +177,7 @@ class Service:
                 session.record(events.Undone(undone.number))
                 session.settle()
             checkpoint = checkpoints.report_of(session, undone)
-            return reports.CheckpointResult(
-                checkpoint=checkpoint, breakdown=self._announce(compactor)
-            )
+            return reports.CheckpointResult(checkpoint=checkpoint, breakdown=compactor.announce())
 
     async def checkpoints(self, given: params.CheckpointsParams) -> reports.CheckpointsResult:
         async with self._reading(given.session_id) as compactor:
@@ -204,7 +200,7 @@ class Service:
                 if given.pinned != (given.id in session.state.pins):
                     session.record(events.Pinned(given.id, given.pinned))
                     session.settle()
-            return reports.BreakdownResult(breakdown=self._announce(compactor))
+            return reports.BreakdownResult(breakdown=compactor.announce())
 
     async def recall(self, given: params.RecallParams) -> reports.RecallResult:
         async with self._reading(given.session_id) as compactor:
@@ -221,14 +217,14 @@ class Service:
                 if given.to_id < session.state.last_id:
                     session.record(events.Rewound(given.to_id))
                     session.settle()
-            return reports.BreakdownResult(breakdown=self._announce(compactor))
+            return reports.BreakdownResult(breakdown=compactor.announce())
 
     async def fork(self, given: params.ForkParams) -> reports.SessionResult:
         async with self._reading(given.session_id) as compactor:
             source = compactor.session
             point = forking.fork_point(source, given)
             made = self._registry.create(lambda fork: forking.fill_fork(source, fork, *point))
-            return reports.SessionResult(session_id=made.session.id, breakdown=self._announce(made))
+            return reports.SessionResult(session_id=made.session.id, breakdown=made.announce())
 
     async def list_sessions(self, given: params.ListParams) -> reports.ListResult:
         listings = [each | {"sessionId": key} for key, each in self._registry.database.listings()]
@@ -239,11 +235,6 @@ class Service:
 
     async def delete(self, given: params.DeleteParams) -> None:
         await self._registry.delete(given.session_id)
-
-    def _announce(self, compactor: Compactor) -> reports.Breakdown:
-        breakdown = compactor.announce()
-        self.current = breakdown.model, breakdown.window
-        return breakdown
 
     @asynccontextmanager
     async def _reading(self, session_id: str) -> AsyncIterator[Compactor]:

@@ -1,0 +1,173 @@
+"""Records what this version offers and stores, for every later one to be tested against.
+
+Usage: python -m tests.compatibility.record NAME
+"""
+
+import json
+import shutil
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from benchmarks.stdio import Connection
+from tests.support.exchange import any_like, outcome_of
+from tests.support.talk import (
+    assistant,
+    call,
+    filler,
+    result,
+    spell_reply,
+    spell_results,
+    spell_user,
+    steps,
+    tool,
+    turns,
+    user,
+)
+
+# Only their types are promised: they hold times and paths, or counts and prose that may improve.
+UNSTABLE = {
+    *("createdAt", "updatedAt", "path", "outputPath", "revision", "message", "label"),
+    *("used", "percent", "tokens", "tokensBefore", "tokensAfter", "maxOutputTokens"),
+    *("systemPrompt", "instructions", "systemTools", "mcpTools", "messages", "freeSpace"),
+    *("summary", "title", "text"),
+}
+# What was stored must come back as it was.
+UNSTABLE_IN_STORE = {"breakdown", "path", "outputPath", "tokens"}
+WORKSPACE = {"AGENTS.md": "Use tabs.\n", ".mcp.json": '{"mcpServers": {"db": {"command": "db"}}}'}
+
+
+def lay_out(folder):
+    """The files that the exchange reads."""
+    for name, text in (WORKSPACE | {"chat.json": json.dumps(turns(1, 5))}).items():
+        (folder / name).write_text(text)
+
+
+class Recorder:
+    def __init__(self, server, unstable):
+        self.server, self.unstable, self.steps = server, unstable, []
+
+    def __call__(self, method, /, **params):
+        outcome = outcome_of(self.server, f"context/{method}", params)
+        self.steps.append({"method": f"context/{method}", "params": params} | self.loose(outcome))
+        return outcome.get("result")
+
+    def loose(self, value):
+        if isinstance(value, list):
+            return [self.loose(each) for each in value]
+        if not isinstance(value, dict):
+            return value
+        return {key: self.promised(key, each) for key, each in value.items()}
+
+    def promised(self, key, value):
+        if key in self.unstable and (key == "breakdown" or not isinstance(value, dict | list)):
+            return any_like(value)
+        if key != "body":
+            return self.loose(value)
+        # The text that stands in for compacted or offloaded messages may improve too.
+        stands_in = any(word in json.dumps(value) for word in ("compacted", "output-", "Summary"))
+        return any_like(value) if stands_in else value
+
+    def save(self, path):
+        path.write_text("".join(json.dumps(step) + "\n" for step in self.steps))
+
+
+def converse(ask):
+    """Every method, and every kind of stored event."""
+    setup = {
+        "model": "gpt-4o",
+        "window": 16_000,
+        "maxOutput": 1000,
+        "systemPrompt": "Be brief.",
+        "instructions": [{"name": "AGENTS.md", "text": "Use tabs."}],
+        "tools": [tool("read")],
+        "mcpTools": {"db": [tool("query")]},
+        "settings": {"keepTurns": 1, "largeOutputBytes": 3000, "recallTool": False},
+    }
+    ask("measure", **setup, body={"messages": turns(1, 5)}, detail=True)
+    main = {"sessionId": ask("create", **setup)["sessionId"]}
+    for _ in range(2):
+        ask("append", **main, messages=[user("Never touch prod. \0 \ud800 潮")], key="first")
+    prepare_id = ask("prepare", **main)["prepareId"]
+    usage = {"prompt_tokens": 120, "completion_tokens": 4}
+    reply = assistant("Agreed.") | {"refusal": None}
+    ask("append", **main, messages=[reply], usage=usage, prepareId=prepare_id, afterId=1)
+    ask("append", **main, messages=[call("big"), result("big", f"zebra {filler(800)}")])
+    ask("append", **main, messages=turns(4, 150))
+    ask("pin", **main, id=2, pinned=True)
+    ask("update", **main, title="Tides", plan="1. Mend the export")
+    ask("breakdown", **main, draft="And then?")
+    ask("compact", **main, focus="the export")
+    ask("undo", **main)
+    preview_id = ask("compact", **main, preview=True)["previewId"]
+    edited = "## Goal\n- Mend it.\nNever touch prod.\nShip on Friday."
+    ask("applyPreview", **main, previewId=preview_id, summary=edited)
+    ask("append", **main, messages=turns(1, 5, start=9))
+    ask("rewind", **main, toId=13)
+    ask("recall", **main, query="zebra")
+    ask("recall", **main, id=4, maxTokens=100, offset=0)
+    ask("checkpoints", **main)
+    ask("timeline", **main, afterId=1, limit=2)
+    ask("get", **main)
+    fork = {"sessionId": ask("fork", **main, checkpoint=2)["sessionId"]}
+    ask(
+        "prepare", **fork, rejected={"status": 400, "body": "maximum context length is 9000 tokens"}
+    )
+    for format, model in (
+        ("anthropic", "claude-sonnet-4-5"),
+        ("gemini", "gemini-2.5-pro"),
+        ("openai-responses", "gpt-5"),
+        ("ollama", "llama3.2"),
+    ):
+        made = ask("create", model=model, format=format, window=8000, parentId=main["sessionId"])
+        history = spell_user(format, "Read it.") + spell_reply(format, "Yes.", ["a"], thinks=True)
+        history += spell_results(format, ["a"], "Done.")
+        ask("append", sessionId=made["sessionId"], messages=history)
+        ask("prepare", sessionId=made["sessionId"])
+    chain = {"strategy": "chain", "chain": {"profile": "agent", "keepQaSections": 1}}
+    masking = {"keepTurns": 5}
+    for settings in (chain, masking):
+        made = {"sessionId": ask("create", **setup | {"settings": settings})["sessionId"]}
+        ask(
+            "append", **made, messages=[user("Go."), *steps(3, 900), user("More."), *steps(1, 9, 3)]
+        )
+        ask("prepare", **made) if settings is chain else ask("compact", **made, targetTokens=1500)
+    imported = ask("import", path="chat.json", model="gpt-4o")["sessionId"]
+    ask("list")
+    ask("undo", sessionId=imported)
+    ask("append", sessionId=imported, messages=[user("Late")], afterId=0)
+    ask("append", sessionId=imported, messages="none")
+    ask("delete", sessionId=imported)
+    ask("get", sessionId=imported)
+    ask("discover", root=".")
+    ask("agentSessions", root=".")
+
+
+def read_back(ask):
+    for session in sorted(each["sessionId"] for each in ask.server("list")["sessions"]):
+        for method in ("get", "timeline", "checkpoints", "prepare"):
+            ask(method, sessionId=session)
+
+
+def record(target):
+    target.mkdir()
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch, "home")
+        lay_out(Path(scratch))
+        with Connection(home, cwd=scratch) as server:
+            converse(exchange := Recorder(server, UNSTABLE))
+        with closing(sqlite3.connect(home / "sessions.db", isolation_level=None)) as database:
+            # A fixture names no folder of the machine that made it, and has no write-ahead log.
+            database.execute("UPDATE events SET data = replace(data, ?, '')", [scratch])
+            database.execute("VACUUM")
+        shutil.copytree(home, target / "home", ignore=shutil.ignore_patterns("search-*"))
+        with Connection(home) as server:
+            read_back(contents := Recorder(server, UNSTABLE_IN_STORE))
+    exchange.save(target / "exchange.jsonl")
+    contents.save(target / "contents.jsonl")
+
+
+if __name__ == "__main__":
+    record(Path(__file__).parent / sys.argv[1])
