@@ -96,8 +96,7 @@ test("tools, Stop, a failure, retry and edit leave the session right", async ({ 
   expect(code.cli("sessions").sessions).toHaveLength(1);
 });
 
-test("a smaller model, a refusal, an attachment and the slash commands", async ({ code }) => {
-  code.write("invoices/export.sql", "select total from invoice;\n");
+test("the slash commands, and a request that the model refuses", async ({ code }) => {
   await code.open();
   await code.startChat();
   for (let each = 1; each <= 7; each++) await code.say(`Review query ${each}`);
@@ -114,9 +113,13 @@ test("a smaller model, a refusal, an attachment and the slash commands", async (
   code.write("limit", "20000");
   await code.say("Is it too long?");
   await expect(code.lastReply).toContainText(/Context compacted.*That is all/s);
-  rmSync(join(code.scratch, "limit"));
+});
 
-  for (let each = 8; each <= 9; each++) await code.say(`Review query ${each}`);
+test("a smaller model compacts at once, and gets the attached file", async ({ code }) => {
+  code.write("invoices/export.sql", "select total from invoice;\n");
+  await code.open();
+  await code.startChat();
+  for (let each = 1; each <= 5; each++) await code.say(`Review query ${each}`);
   await code.page.locator(".interactive-input-part").getByText("Scripted Large").click();
   // The list takes no click until the pointer has moved over it.
   await code.page.getByText("Other Models").hover({ force: true });

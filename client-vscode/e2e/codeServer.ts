@@ -46,6 +46,7 @@ function environment(scratch: string, path = process.env.PATH ?? "") {
     EXTENSIONS_GALLERY: "{}",
     XDG_DATA_HOME: join(scratch, "xdg"),
     SCRATCH: scratch,
+    MANUAL: resolve("../docs/editors.md"),
     CONTEXT_LSP_HOME: join(scratch, "home"),
     CLAUDE_CONFIG_DIR: join(scratch, "claude"),
   };

@@ -5,6 +5,7 @@ import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { env } from "node:process";
 import { setTimeout } from "node:timers/promises";
+import { runInNewContext } from "node:vm";
 import * as vscode from "vscode";
 
 const { LanguageModelTextPart: Text, LanguageModelToolCallPart: Call } = vscode;
@@ -60,11 +61,13 @@ async function respond(model, messages, options, progress, token) {
   progress.report(new Text("That is all."));
 }
 
+/** It starts with the example in the manual. */
 async function useApi() {
-  const api = await vscode.extensions.getExtension("context-lsp.context-lsp").activate();
-  const settings = { summarizer: { provider: "client" } };
-  const { sessionId } = await api.request("context/create", { model: "gpt-4.1", settings });
-  api.registerSummarizer(sessionId, async () => ({ text: SUMMARY }));
+  const manual = readFileSync(env.MANUAL, "utf8");
+  const [, example] = /```js\n(.*?)```/s.exec(manual);
+  const source = `(async () => { ${example}; return { api, sessionId }; })()`;
+  const askMyModel = async () => SUMMARY;
+  const { api, sessionId } = await runInNewContext(source, { vscode, askMyModel });
   api.onDidCompact(({ checkpoint }) => {
     if (checkpoint) vscode.window.showInformationMessage(`The panel saw: ${checkpoint.title}`);
   });
@@ -73,7 +76,6 @@ async function useApi() {
     { role: "assistant", content: PARAGRAPH.repeat(9) },
   ];
   await api.request("context/append", { sessionId, messages: Array(70).fill(turn).flat() });
-  await api.show(sessionId);
 }
 
 export function activate() {
