@@ -36,15 +36,15 @@ test("a chat passes 80%, is compacted in the background, and goes on after a rel
   expect(code.lastSent()[0]).toContain("The queries were reviewed one by one.");
 
   const [before, percent] = [code.lastSent(), await code.percent()];
-  await Promise.all([code.page.waitForEvent("load"), code.run("Developer: Reload Window")]);
+  await code.reload(2 * code.sent().length);
   await expect(code.gauge).toContainText(`${percent}%`, { timeout: 90_000 });
   await expect(code.lastReply).toContainText("That is all.");
   await code.say("Still there?");
   expect(code.lastSent()).toEqual([...before, "That is all.", "Still there?"]);
   await expect(code.lastReply).not.toContainText("Context compacted");
   // The palette finds the chat's model again, though no request has named it since the reload.
-  await code.say("Review the last query");
-  await Promise.all([code.page.waitForEvent("load"), code.run("Developer: Reload Window")]);
+  for (const each of ["one", "two", "three"]) await code.say(`Review ${each} more`);
+  await code.reload(2 * code.sent().length);
   await expect(code.gauge).toContainText("%", { timeout: 90_000 });
   await code.run("Context: Compact");
   await expect(code.toast("Context compacted")).toBeVisible();

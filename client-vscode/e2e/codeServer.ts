@@ -63,6 +63,8 @@ export async function installExtensions(scratch: string) {
 
 export async function start(scratch: string, extensions: string, settings: object, path?: string) {
   write(join(scratch, "data/User/settings.json"), { ...QUIET, ...settings });
+  // This is a remote window, which takes a setting of machine scope from here alone.
+  write(join(scratch, "data/Machine/settings.json"), settings);
   const off = ["telemetry", "update-check", "proxy", "workspace-trust"];
   const flags = ["--auth=none", "--bind-addr=127.0.0.1:0", ...off.map((f) => `--disable-${f}`)];
   const child = spawn(NODE, [...folders(scratch, extensions), ...flags], {

@@ -1,7 +1,7 @@
 // What a user does in the editor, and what they see there.
 
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { test as base, expect, type Page } from "@playwright/test";
@@ -72,6 +72,17 @@ class Workbench {
     await this.page.keyboard.press("F1");
     await this.page.locator(".quick-input-box input").fill(`>${command}`);
     await this.pick(command);
+  }
+
+  /** In a browser, a reload loses what VS Code has not yet saved of a chat. */
+  async reload(lastId: number) {
+    const storage = join(this.scratch, "data/User/workspaceStorage");
+    const saved = () =>
+      readdirSync(storage, { recursive: true, encoding: "utf8" })
+        .filter((name) => /chatSessions.*\.jsonl?$/.test(name))
+        .some((name) => readFileSync(join(storage, name), "utf8").includes(`"lastId":${lastId},`));
+    await expect.poll(saved, { timeout: 90_000 }).toBe(true);
+    await Promise.all([this.page.waitForEvent("load"), this.run("Developer: Reload Window")]);
   }
 
   async pick(label: string | RegExp) {
