@@ -57,7 +57,10 @@ def ratios(home: str) -> None:
     body, message = {"messages": conversation(500_000)}, message_of(200)
     with Connection(home) as server, Connection(home, EMPTY_SERVER) as empty:
         small, medium, large = (filled(server, size) for size in (20_000, 500_000, 2_000_000))
-        forks = [server("fork", sessionId=medium)["sessionId"] for _ in range(3)]
+        forks = [server("fork", sessionId=medium)["sessionId"] for _ in range(9)]
+        for fork in forks:
+            # The summary's size follows the window, so this is one that real models have.
+            server("update", sessionId=fork, window=1_000_000)
         nothing = partial(empty, "nothing")
 
         def append(session: str) -> Callable[[], object]:
@@ -71,15 +74,19 @@ def ratios(home: str) -> None:
         report("breakdown at 2M / no-op", *in_turn(1000, gauge, nothing), 1.5)
         starts = partial(started, SERVE, "breakdown"), partial(started, EMPTY_SERVER, "nothing")
         report("start to first breakdown at 500k / empty start", *in_turn(9, *starts), 1.5)
-        appending, no_op = in_turn(200, append(medium), nothing)
-        report("append at 500k / no-op", appending, no_op, 3)
+        report("append at 500k / no-op", *in_turn(200, append(medium), nothing), 3)
         report("append at 2M / at 20k", *in_turn(60, append(large), append(small)), 1.2)
-        peers = (partial(count, "gpt-4o", body) for count in (litellm_count, langchain_count))
-        recount, approximate = in_turn(5, *peers)
-        report("append at 500k / litellm recount", appending, recount, 1 / 25)
-        report("append at 500k / LangChain approximation", appending, approximate, 1 / 3)
-        compacting = median(seconds(partial(server, "compact", sessionId=each)) for each in forks)
-        report("builtin compaction of 500k / litellm recount", compacting, recount, 8)
+        recount, approximate = (
+            partial(count, "gpt-4o", body) for count in (litellm_count, langchain_count)
+        )
+        for peer, count, target in (
+            ("litellm recount", recount, 1 / 25),
+            ("LangChain approximation", approximate, 1 / 3),
+        ):
+            *appends, theirs = in_turn(15, *[append(medium)] * 9, count)
+            report(f"append at 500k / {peer}", median(appends), theirs, target)
+        compactions = in_turn(len(forks), lambda: server("compact", sessionId=forks.pop()), recount)
+        report("builtin compaction of 500k / litellm recount", *compactions, 8)
 
 
 def memory(home: str) -> None:

@@ -81,8 +81,13 @@ class Workbench {
       readdirSync(storage, { recursive: true, encoding: "utf8" })
         .filter((name) => /chatSessions.*\.jsonl?$/.test(name))
         .some((name) => readFileSync(join(storage, name), "utf8").includes(`"lastId":${lastId},`));
+    // It saves once a minute, and when its window loses the focus.
+    await this.page.evaluate(() => {
+      document.hasFocus = () => false;
+      window.dispatchEvent(new Event("blur"));
+    });
     await expect.poll(saved, { timeout: 90_000 }).toBe(true);
-    await Promise.all([this.page.waitForEvent("load"), this.run("Developer: Reload Window")]);
+    await this.page.reload();
   }
 
   async pick(label: string | RegExp) {
