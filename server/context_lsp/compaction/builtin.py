@@ -17,7 +17,8 @@ NAME = "builtin"
 _CODE_BLOCK = re.compile(r"```.*?(?:```|$)", re.DOTALL)
 _LINK = re.compile(r"\[([^\]\n]{1,200})\]\([^)\n]{1,400}\)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-ZÀ-ÞА-Я`*])|(?<=[。！？])")
-_MARKUP = re.compile(r"^(?:[-*+>]|\d{1,2}[.)])\s+|\*\*")
+_STOP = re.compile(r"[.!?。！？].")
+_BULLET = re.compile(r"(?:[-*+>]|\d{1,2}[.)])\s+")
 # In lower case, as sentences are when they are matched: to ignore case is several times slower.
 _CUES = {
     "Key decisions": r"\b(?:decided|decision|chose|opted|instead of|rather than|settled on|agreed"
@@ -32,6 +33,8 @@ _CUES = {
     r"|because|turns out|is defined in|note that|requires|depends on)\b",
 }
 _PATTERNS = {heading: re.compile(cue) for heading, cue in _CUES.items()}
+# It matches wherever a cue might. Being tried only where a word starts, it rules the rest out fast.
+_ANY_CUE = re.compile(r"\W(?:{})".format(re.sub(r"\\b|\^", "", "|".join(_CUES.values()))))
 _INTENT = re.compile(r"next\b|(?:now,? )?(?:let me|let['’]s|i['’]ll|i will|i need to)")
 _MOST_LINES = {"Work done": 40, "Key decisions": 20, "Context": 20}
 # What was open or next is soon out of date, so it is taken from the last replies alone.
@@ -103,20 +106,25 @@ def sentences(text: str) -> Iterator[str]:
         line = line.strip()
         if len(line) < 20 or line.startswith(("#", "|")):
             continue
-        for sentence in sentences_of_line(_LINK.sub(r"\1", _MARKUP.sub("", line))):
+        if bullet := _BULLET.match(line):
+            line = line[bullet.end() :]
+        line = line.replace("**", "")
+        for sentence in sentences_of_line(_LINK.sub(r"\1", line) if "](" in line else line):
             # One that ends in a colon only announces something.
             if 20 <= len(sentence) <= 320 and not sentence.endswith(":"):
                 yield sentence
 
 
 def sentences_of_line(line: str) -> list[str]:
-    return _SENTENCE_END.split(line)
+    return _SENTENCE_END.split(line) if _STOP.search(line) else [line]
 
 
 def _heading(sentence: str, opens_answer: bool, recent: bool) -> str | None:
     if sentence.endswith(("?", "？")):
         return "Open questions" if recent else None
-    cued = next((name for name, pattern in _PATTERNS.items() if pattern.search(sentence)), None)
+    cued = None
+    if _ANY_CUE.search(f" {sentence}"):
+        cued = next((name for name, cue in _PATTERNS.items() if cue.search(sentence)), None)
     if cued != "Key decisions" and (_INTENT.match(sentence) or "next step" in sentence):
         return "Next steps" if recent else None
     # In any language, an answer's first sentence tends to say how it came out.

@@ -15,7 +15,7 @@ from context_lsp.compaction.calls import (
     plan_of,
 )
 from context_lsp.compaction.names import Names, names_in
-from context_lsp.core.message import Call, Result
+from context_lsp.core.message import Call, Part, Result
 from context_lsp.core.view import Entry
 from context_lsp.counting import Counter
 from context_lsp.formats import pair_calls
@@ -42,11 +42,10 @@ class Ledger(Struct):
 
     def read(self, entries: Sequence[Entry]) -> None:
         answers = pair_calls([entry.message for entry in entries]).answers
-        errors = {}
-        for (index, number), call_place in answers.items():
-            result = entries[index].message.parts[number]
-            assert isinstance(result, Result)
-            errors[call_place] = (error_line(result), entries[index].id)
+        results = {
+            call_place: (entries[index].message.parts[number], entries[index].id)
+            for (index, number), call_place in answers.items()
+        }
         for index, entry in enumerate(entries):
             message = entry.message
             self.names.read(message)
@@ -57,16 +56,20 @@ class Ledger(Struct):
                     _touch(self.printed_urls, url, entry.id)
             for number, part in enumerate(message.parts):
                 if isinstance(part, Call):
-                    self._read_call(part, entry.id, *errors.get((index, number), ("", 0)))
+                    self._read_call(part, entry.id, *results.get((index, number), (None, 0)))
 
-    def _read_call(self, call: Call, entry_id: int, error: str, result_id: int) -> None:
+    def _read_call(self, call: Call, entry_id: int, result: Part | None, result_id: int) -> None:
         self.plan = plan_of(call) or self.plan
-        if command := one_line(command_of(call), 160):
+        command, changed = one_line(command_of(call), 160), changed_files(call)
+        if not (command or changed):
+            return
+        error = error_line(result) if isinstance(result, Result) else ""
+        if command:
             self.failures.pop(command, None)
             if error:
                 self.failures[command] = (error, result_id)
         if not error:
-            for path in changed_files(call):
+            for path in changed:
                 _touch(self.files, path, entry_id)
 
     def copy(self) -> "Ledger":

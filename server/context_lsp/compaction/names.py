@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
-from string import ascii_lowercase
 
 from msgspec import Struct
 
 from context_lsp.compaction.calls import argument_text
 from context_lsp.core.message import Call, Message, Result, Text
 
-_LOWER_CASE = ascii_lowercase.encode()
 _SEPARATORS_TO_SPACES = re.sub(rb"[^A-Za-z_.0-9-]", b" ", bytes(range(256)))
 _ESCAPE = re.compile(r"\\[nrt]|\x1b\[[\d;]*m")
 _FILE = re.compile(
@@ -76,8 +74,8 @@ def names_in(text: str) -> list[str]:
     # Most words are letters in lower case alone, and those are neither files nor compounds.
     candidates = [
         word
-        for word in dict.fromkeys(words)
-        if word.strip(_LOWER_CASE) and len(word) <= 2 * _LONGEST
+        for word in words
+        if not (word.isalpha() and word.islower()) and len(word) <= 2 * _LONGEST
     ]
     return list(dict.fromkeys(chain.from_iterable(map(_names_of, candidates))))
 
