@@ -126,12 +126,27 @@ test("a smaller model compacts at once, and gets the attached file", async ({ co
   await code.page.getByText("Other Models").click();
   await code.page.getByText("Scripted Small").first().hover({ force: true });
   await code.page.getByText("Scripted Small").first().click();
-  await code.page.getByRole("button", { name: "Add Context" }).click();
-  await code.page.locator(".quick-input-box input").fill("export.sql");
-  await code.pick("export.sql");
+  await code.attach("export.sql");
   await code.say("What does it select?");
   await expect(code.lastReply).toContainText(/Context compacted.*That is all/s);
   expect(code.sent().at(-1)!.model).toBe("small");
   expect(code.lastSent().at(-2)).toContain("export.sql\n\nselect total from invoice;");
   expect(code.cli("sessions").sessions).toMatchObject([{ model: "gpt-4o-mini", window: 3000 }]);
+});
+
+test("a tool that is not offered is not run, and a scoped rule comes with its file", async ({
+  code,
+}) => {
+  const rule = '---\napplyTo: "**/*.sql"\n---\nSpell keywords in capitals.\n';
+  code.write("invoices/.github/instructions/sql.instructions.md", rule);
+  code.write("invoices/export.sql", "select total from invoice;\n");
+  await code.open({ "contextLsp.chat.tools": "named" });
+  await code.startChat();
+  const systemPrompt = () => code.sent().at(-1)!.messages[0].parts[0].text;
+  await code.say('Call mcp_files_read {"path": "export.sql"}');
+  await expect(code.lastReply).toContainText("is not among the tools of this request");
+  expect(systemPrompt()).not.toContain("in capitals");
+  await code.attach("export.sql");
+  await code.say("What does it select?");
+  expect(systemPrompt()).toContain("Spell keywords in capitals.");
 });

@@ -106,6 +106,12 @@ class Workbench {
     await expect(this.page.locator(".interactive-input-part")).toContainText("Scripted");
   }
 
+  async attach(file: string) {
+    await this.page.getByRole("button", { name: "Add Context" }).click();
+    await this.page.locator(".quick-input-box input").fill(file);
+    await this.pick(file);
+  }
+
   async send(text: string) {
     const input = this.page.locator(".interactive-input-part .monaco-editor").last();
     await input.click();

@@ -115,3 +115,19 @@ def test_recorded_requests_come_back_unchanged_unless_they_break_a_rule(corpus):
                 assert violations(row["api"], body, row["model"]) == []
                 repaired += 1
     assert repaired < 20
+
+
+async def test_a_free_text_tool_takes_its_input_in_another_format(editor):
+    patch = {"type": "custom", "name": "apply_patch"}
+    chat = await editor.session(user("Go"), format="openai-responses", tools=[patch])
+    await chat("update", format="anthropic", model="claude-haiku-4-5")
+    [converted] = (await chat("prepare"))["body"]["tools"]
+    assert converted["input_schema"]["properties"] == {"input": {"type": "string"}}
+
+
+async def test_a_tool_name_that_the_new_provider_refuses_gives_a_warning(editor):
+    tools = [{"functionDeclarations": [{"name": "fs.read"}]}]
+    chat = await editor.session(model="gemini-2.5-pro", format="gemini", tools=tools)
+    assert await chat.warnings() == []
+    await chat("update", format="anthropic", model="claude-haiku-4-5")
+    assert await chat.warnings() == ["toolName"]

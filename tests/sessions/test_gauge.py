@@ -5,7 +5,7 @@ import pytest
 
 from context_lsp.counting.vocabulary import O200K
 from tests.support.editor import fails
-from tests.support.talk import assistant, filler, tool, turns, user
+from tests.support.talk import assistant, filler, spell_reply, spell_results, tool, turns, user
 
 
 def png(width, height, padding=0):
@@ -170,3 +170,23 @@ async def test_bytes_are_watched_too(editor):
     body = with_image("gemini", png(10, 10, padding=13_000_000))
     gauge = await editor.call("measure", model="gemini-2.5-flash", format="gemini", body=body)
     assert [warning["code"] for warning in gauge["warnings"]] == ["nearByteLimit"]
+
+
+async def test_thinking_that_only_its_signature_holds_is_counted(editor):
+    async def used_with(signature):
+        reply = spell_reply("anthropic", "Reading.", ["a"], thinks=True)
+        reply[0]["content"][0] |= {"thinking": "", "signature": signature}
+        history = [user("Go"), *reply, *spell_results("anthropic", ["a"], "Done")]
+        chat = await editor.session(*history, model="claude-opus-4-5", format="anthropic")
+        return (await chat("prepare"))["breakdown"]["used"]
+
+    assert await used_with("A" * 100_290) - await used_with("A" * 290) == 19_000
+
+
+async def test_a_count_that_does_not_grow_with_the_request_is_ignored(editor):
+    chat = await editor.session(model="llama3.2", format="ollama", window=100_000)
+    for _ in range(6):
+        await chat.append(user(filler(2000)))
+        await chat.body()
+        await chat.append(assistant("Yes"), usage={"prompt_eval_count": 2020})
+    assert await chat.used() > 9000

@@ -7,7 +7,15 @@ import pytest
 from context_lsp.core.errors import RequestFailedError
 from tests.support.editor import Chat, fails, until
 from tests.support.local import Local
-from tests.support.logs import LOGS, claude_reply, claude_user, lines
+from tests.support.logs import (
+    LOGS,
+    claude_reply,
+    claude_user,
+    codex,
+    codex_says,
+    codex_usage,
+    lines,
+)
 from tests.support.talk import filler, spell_user, text_in, turns, user
 
 
@@ -196,3 +204,41 @@ async def test_real_logs_agree_with_their_own_usage(editor, corpus):
             assert 0 <= gauge["used"] - tokens <= expected["output_tokens"] + 300, name
         else:
             assert gauge["basis"] == "estimated", name
+
+
+@pytest.mark.parametrize(("first", "afterwards"), [(20_000, 20_000), (150_000, 50_000)])
+async def test_only_the_hidden_prompt_outlasts_a_compaction(editor, tmp_path, first, afterwards):
+    log = [claude_user("a", "Hi"), claude_reply("b", "Hello", first)]
+    log += [claude_user("c", "Think hard"), claude_reply("d", "Done", 160_000)]
+    data = lines(*log, *LOGS["claude-code"][2:4])
+    _, made = await imported(editor, tmp_path / "log", data, window=10**6)
+    assert made["breakdown"]["used"] == pytest.approx(afterwards, abs=30)
+
+
+async def test_a_rollback_goes_back_to_the_usage_of_the_turn_before(editor, tmp_path):
+    log = [codex("turn_context", model="gpt-5")]
+    for tokens in (5000, 9000):
+        log += [codex("event_msg", type="task_started"), codex_says("user", "Go")]
+        log += [codex_says("assistant", "Done"), codex_usage(tokens)]
+    log.append(codex("event_msg", type="thread_rolled_back", num_turns=1))
+    gauge = (await imported(editor, tmp_path / "log", lines(*log)))[1]["breakdown"]
+    assert (gauge["used"] // 100, gauge["basis"]) == (50, "reported")
+
+
+async def test_an_edit_of_the_first_prompt_replaces_the_conversation(editor, tmp_path):
+    log = [claude_user("a", "Tpyo"), claude_reply("b", "Eh?", 5000, parentUuid="a")]
+    chat, _ = await imported(editor, tmp_path / "log", lines(*log, claude_user("c", "Typo")))
+    assert [entry["text"] for entry in (await chat("timeline"))["entries"]] == ["Typo"]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        lines(*[{"type": "summary", "leafUuid": "x"}] * 60, *LOGS["claude-code"]),
+        json.dumps(LOGS["claude-code"], indent=2).encode(),
+        lines(*LOGS["gemini-cli"]).replace(b"5000", b"5000.0"),
+    ],
+    ids=["many titles first", "as an array", "counts as floats"],
+)
+async def test_a_log_in_a_less_usual_shape_keeps_its_usage(editor, tmp_path, data):
+    assert (await imported(editor, tmp_path / "log", data))[1]["breakdown"]["used"] // 100 == 50

@@ -169,3 +169,18 @@ def test_lenses_are_redrawn_when_the_model_changes_and_only_then(home):
             )
 
         assert (redraws(title="Same model"), redraws(model="gpt-4")) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        " a/**, b/**",
+        "\n  # why\n  - a/**\n\n  - 'b/**' # and why",
+        "\n- a/**\n- b/**",
+        ' [\n  "a/**",\n  "b/**"\n]',
+    ],
+)
+async def test_a_rules_paths_may_be_written_in_any_style_of_yaml(editor, tmp_path, paths):
+    rule = f"---\npaths:{paths}\nlast-changed: today\n---\nType."
+    found = await editor.call("discover", root=write(tmp_path / "r", {".claude/rules/a.md": rule}))
+    assert [each["reason"] for each in found["scopedInstructions"]] == ["for a/**, b/**"]

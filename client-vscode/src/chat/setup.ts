@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import * as vscode from "vscode";
 import type { Instruction, Setup } from "../protocol";
 import type { Server } from "../server/server";
@@ -23,18 +24,29 @@ export async function chatSetup(
     window: request.model.maxInputTokens,
     format: "openai-chat",
     systemPrompt: SYSTEM_PROMPT + where,
-    instructions: vscode.workspace.isTrusted ? await instructionsIn(server, roots) : [],
+    instructions: vscode.workspace.isTrusted ? await instructionsIn(server, roots, request) : [],
     ...toolSetup(request),
     settings: { recallTool: true, summarizer: chosenSummarizer() ? null : { provider: "client" } },
   };
 }
 
-async function instructionsIn(server: Server, roots: string[]): Promise<Instruction[]> {
-  const found = await Promise.all(
-    roots.map((root) => server.request("context/discover", { root })),
+/** Of those for certain paths, the ones that the editor found to apply to this request. */
+async function instructionsIn(
+  server: Server,
+  roots: string[],
+  { references }: vscode.ChatRequest,
+): Promise<Instruction[]> {
+  const attached = references.flatMap(({ value }) =>
+    value instanceof vscode.Uri ? value.fsPath : [],
   );
-  for (const { message } of found.flatMap(({ warnings }) => warnings)) server.log.warn(message);
-  return found.flatMap(({ instructions }) =>
-    instructions.map(({ name, text }) => ({ name, text })),
-  );
+  const chosen: Instruction[] = [];
+  for (const root of roots) {
+    const found = await server.request("context/discover", { root });
+    for (const { message } of found.warnings) server.log.warn(message);
+    const scoped = found.scopedInstructions.filter(({ name }) =>
+      attached.includes(join(root, name)),
+    );
+    chosen.push(...[...found.instructions, ...scoped].map(({ name, text }) => ({ name, text })));
+  }
+  return chosen;
 }

@@ -13,15 +13,18 @@ const MOST_TOOLS = 127;
 
 const isMcp = (tool: vscode.LanguageModelToolInformation): boolean => tool.tags.includes("mcp");
 
-export function toolSetup(request: vscode.ChatRequest): Pick<Setup, "tools" | "mcpTools"> {
+function offeredTools(request: vscode.ChatRequest): vscode.LanguageModelToolInformation[] {
   const offer = vscode.workspace.getConfiguration(SECTION).get<string>("chat.tools");
   const named = new Set(request.toolReferences.map(({ name }) => name));
-  const offered = vscode.lm.tools
+  return vscode.lm.tools
     .filter((tool) => named.has(tool.name) || offer === "all" || (offer === "mcp" && isMcp(tool)))
     .toSorted((a, b) => Number(named.has(b.name)) - Number(named.has(a.name)))
-    .slice(0, MOST_TOOLS)
-    // Always in one order, for the provider's prompt cache.
-    .toSorted((a, b) => a.name.localeCompare(b.name));
+    .slice(0, MOST_TOOLS);
+}
+
+export function toolSetup(request: vscode.ChatRequest): Pick<Setup, "tools" | "mcpTools"> {
+  // Always in one order, for the provider's prompt cache.
+  const offered = offeredTools(request).toSorted((a, b) => a.name.localeCompare(b.name));
   const tools: Json[] = [];
   const mcpTools = new Map<string, Json[]>();
   for (const tool of offered) {
@@ -39,7 +42,7 @@ export async function runTool(
   server: Server,
   sessionId: string,
   { callId, name, input }: vscode.LanguageModelToolCallPart,
-  { toolInvocationToken }: vscode.ChatRequest,
+  request: vscode.ChatRequest,
   token: vscode.CancellationToken,
 ): Promise<Json> {
   const result = (content: string | Block[]): Json => ({
@@ -49,6 +52,10 @@ export async function runTool(
   });
   try {
     if (name === RECALL) return result(await recall(server, sessionId, input));
+    if (!offeredTools(request).some((tool) => tool.name === name)) {
+      throw new Error(`${name} is not among the tools of this request.`);
+    }
+    const { toolInvocationToken } = request;
     const { content } = await vscode.lm.invokeTool(name, { input, toolInvocationToken }, token);
     const blocks = content.map(blockOf);
     const texts = blocks.flatMap((block) => (block.type === "text" ? [block.text] : []));

@@ -31,11 +31,16 @@ class Calibration(Struct, frozen=True):
     hidden_tools: int | None = None
     # False where the figure is only that agent's own estimate.
     reported: bool = True
+    # For a log: how much of the offset is a prompt and tools, and so outlasts a compaction.
+    lasting: int | None = None
 
     def after(self, report: Report) -> "Calibration":
         theirs, ours = report.tokens - self.report.tokens, report.estimate - self.report.estimate
         if self.hidden_tools is not None:
             return first_calibration(report)
+        if ours > 0 and theirs < ours / 4 and report.tokens < report.estimate * _LEAST_SLOPE:
+            # The request grew and its count did not: the server cut it, or left out cached tokens.
+            return self
         if not _plausible(theirs, ours):
             return Calibration(report, self.theirs, self.ours)
         fade = min(1, _MEMORY / (self.ours + abs(ours)))
@@ -68,7 +73,8 @@ class Scale(Struct, frozen=True):
             return cls(calibration.slope, calibration.offset)
         # Part of a large offset may have gone with the history. Were all of it kept, a session
         # could stay too full to send the request that would correct it.
-        return cls(calibration.slope, min(max(0, calibration.offset), window / 4))
+        lasting = window / 4 if calibration.lasting is None else calibration.lasting
+        return cls(calibration.slope, max(0, min(calibration.offset, lasting, window / 4)))
 
     def up(self, estimate: int) -> int:
         return max(0, round(self.slope * estimate + self.offset))

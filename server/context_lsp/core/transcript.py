@@ -42,4 +42,6 @@ class Transcript(Struct):
     window: int | None = None
     title: str | None = None
     reading: Reading | None = None
+    # The first one, when nearly all that the log lacked was the agent's prompt and tools.
+    first_reading: Reading | None = None
     warnings: list[Notice] = []

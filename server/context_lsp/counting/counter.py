@@ -8,7 +8,16 @@ from typing import NamedTuple
 from zlib import crc32
 
 from context_lsp.core.limits import MIB
-from context_lsp.core.message import Call, Json, Media, Message, Reasoning, Result, Weight
+from context_lsp.core.message import (
+    Call,
+    Json,
+    Media,
+    Message,
+    Reasoning,
+    Result,
+    Weight,
+    utf8_size,
+)
 from context_lsp.core.request import Function, Line
 from context_lsp.counting.media import media_tokens
 from context_lsp.counting.options import read_options
@@ -28,7 +37,7 @@ _NOT_SYMBOLS = bytes(code for code in range(256) if code > 127 or not 32 < code 
     code for code in range(128) if chr(code).isalnum()
 )
 # The size of a signature that holds no reasoning at all.
-_ENVELOPE = {"openai-responses": 900, "gemini": 60}
+_ENVELOPE = {"openai-responses": 900, "gemini": 60, "anthropic": 290}
 _BYTE_LIMITS = {"anthropic": 32 * MIB, "gemini": 20 * MIB, "ollama": None}
 
 
@@ -100,7 +109,7 @@ class Counter:
                     rates.result + self.fraction(part.text) + sum(map(self._media, part.media))
                 )
             elif isinstance(part, Reasoning):
-                reasoning += self._signature(part.signature) or self.fraction(part.text)
+                reasoning += self._reasoning(part)
                 if self._format == "openai-responses":
                     tokens = 0
             elif isinstance(part, Media):
@@ -172,6 +181,14 @@ class Counter:
             + rates.call_name * self._vocabulary.count(call.name)
             + self.fraction(call.arguments)
             + (rates.argument and rates.argument * len(arguments_object(call.arguments)))
+        )
+
+    def _reasoning(self, part: Reasoning) -> float:
+        if self._format != "anthropic":
+            return self._signature(part.signature) or self.fraction(part.text)
+        # The signature holds all the thinking, in base64. The text may be a summary, or empty.
+        return self.fraction(part.text) + self._signature(
+            part.signature[utf8_size(part.text) * 4 // 3 :]
         )
 
     def _signature(self, signature: str) -> float:

@@ -14,6 +14,7 @@ from context_lsp.formats.lines import WRITERS
 from context_lsp.formats.tools import read_tool
 
 _GEMINI_TYPE = re.compile(r"OBJECT|ARRAY|STRING|NUMBER|INTEGER|BOOLEAN|NULL")
+_FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 
 
 def tools_body(format: str, tools: Sequence[Tool]) -> tuple[Json, tuple[Function, ...]]:
@@ -23,7 +24,7 @@ def tools_body(format: str, tools: Sequence[Tool]) -> tuple[Json, tuple[Function
         if fits:
             raws += [without_cache_marks(tool.raw) for tool in group]
         else:
-            functions = (function for tool in group for function in read_tool(tool.raw))
+            functions = (function for tool in group for function in _functions_of(tool.raw))
             raws += WRITERS[format].write_tools([_standard(f) for f in functions if not f.builtin])
     legacy = [function for raw in raws for function in raw.get("functions", ())]
     modern = [raw for raw in raws if "functions" not in raw]
@@ -47,6 +48,20 @@ def _fits(tool: Tool, format: str) -> bool:
     if kind:
         return format == tool.format
     return format == "gemini" and "name" not in raw
+
+
+def _functions_of(raw: Json) -> tuple[Function, ...]:
+    """OpenAI's custom tools take free text, which a converted call passes as `input`."""
+    if raw.get("type") == "namespace":
+        return tuple(
+            function for tool in raw.get("tools") or () for function in _functions_of(tool)
+        )
+    return tuple(
+        replace(function, schema=_FREE_TEXT)
+        if raw.get("type") == "custom" and function.schema is None
+        else function
+        for function in read_tool(raw)
+    )
 
 
 def _standard(function: Function) -> Function:

@@ -1,5 +1,6 @@
 """A session's set-up made ready for use: it turns a view into a request, and counts that."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from context_lsp.core.request import Preamble, Rendering, Tool
 from context_lsp.core.view import Item
 from context_lsp.counting import counter_for
 
+_PORTABLE_NAME = re.compile(r"[a-zA-Z0-9_-]+")
 RECALL = "context_recall"
 RECALL_TOOL = Tool(
     {
@@ -59,6 +61,14 @@ class Frame:
     def repeated_tools(self) -> list[str]:
         names = [f.name for tool in self.config.tools for f in formats.read_tool(tool.raw)]
         return sorted({name for name in names if names.count(name) > 1})
+
+    @cached_property
+    def misnamed_tools(self) -> list[str]:
+        """Renaming them here would leave the client with calls that it does not know."""
+        if self.config.format not in ("anthropic", "openai-responses", "openai-chat"):
+            return []
+        functions = (f for tool in self.config.tools for f in formats.read_tool(tool.raw))
+        return [f.name for f in functions if not (f.builtin or _PORTABLE_NAME.fullmatch(f.name))]
 
     def render(self, items: Sequence[Item], preamble: Preamble | None = None) -> Rendering:
         config = self.config

@@ -132,6 +132,12 @@ def _warnings(session: Session, reading: Reading) -> Iterator[Notice]:
             message=f"More than one tool is named {', '.join(frame.repeated_tools)}. A provider "
             "may refuse that: rename them.",
         )
+    if frame.misnamed_tools:
+        yield Notice(
+            code="toolName",
+            message="OpenAI and Anthropic take only letters, digits, _ and - in a tool's name. "
+            f"Rename {one_line(', '.join(frame.misnamed_tools), 200)}.",
+        )
 
 
 def _items(session: Session, reading: Reading, drafted: int) -> list[BreakdownItem]:

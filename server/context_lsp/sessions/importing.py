@@ -24,6 +24,8 @@ from context_lsp.store.database import encode
 
 UNKNOWN_MODEL = "unknown"
 _LARGE_WINDOW = 1_000_000
+# A log that starts with more than this unaccounted for is taken to lack earlier messages too.
+_LARGEST_HIDDEN_PROMPT = 50_000
 
 Step = Said | Condensed
 
@@ -86,7 +88,8 @@ def mirror(
         stop = next(later, len(steps))
         if kept <= stop:
             made += _add_steps(session, steps[kept:stop], transcript.source)
-            _calibrate(session, reading, made[reading.steps :])
+            lasting = _hidden_from_the_start(session, transcript.first_reading, steps)
+            _calibrate(session, reading, made[reading.steps :], lasting)
     elif session.state.calibration:
         session.record(Calibrated(None))
     made += _add_steps(session, steps[len(made) :], transcript.source)
@@ -148,13 +151,24 @@ def _add_compaction(session: Session, step: Condensed, source: str) -> int:
     return 0
 
 
-def _calibrate(session: Session, reading: Reading, later_ids: Sequence[int]) -> None:
+def _hidden_from_the_start(session: Session, first: Reading | None, steps: Sequence[Step]) -> int:
+    said = [step.raw for step in steps[: first.steps if first else 0] if isinstance(step, Said)]
+    if first is None or len(said) < first.steps:
+        return _LARGEST_HIDDEN_PROMPT
+    format, counter = session.state.config.format, session.frame.counter
+    held = sum(counter.weigh(formats.parse_message(format, raw)).tokens for raw in said)
+    return min(_LARGEST_HIDDEN_PROMPT, first.tokens - held - session.reading().settled.fixed)
+
+
+def _calibrate(session: Session, reading: Reading, later_ids: Sequence[int], lasting: int) -> None:
     state, frame = session.state, session.frame
     later = set(later_ids)
     items = [item for item in session.items() if item.entry_id not in later]
     counted = frame.count(frame.render(items), 0)
     last_id = max((item.last_id for item in items), default=0)
     report = Report(reading.tokens, counted.fixed + counted.messages, session.epoch, last_id)
-    calibration = Calibration(report, hidden_tools=reading.tool_tokens, reported=reading.reported)
+    calibration = Calibration(
+        report, hidden_tools=reading.tool_tokens, reported=reading.reported, lasting=lasting
+    )
     if calibration != state.calibration:
         session.record(Calibrated(calibration))

@@ -16,7 +16,7 @@ from context_lsp.core.reports import Notice
 from context_lsp.core.transcript import Transcript
 from context_lsp.formats import detect_format, history_key
 from context_lsp.sources.logs import reader_for
-from context_lsp.sources.logs.reader import LogReader
+from context_lsp.sources.logs.reader import LogReader, tables
 
 _LINES_TO_RECOGNISE = 50
 _MOST_WARNINGS = 10
@@ -92,7 +92,7 @@ class Follower:
             whole = line.endswith(b"\n")
             try:
                 for record in list(_records(line)):
-                    reader.feed(record)
+                    reader.take(record)
             except (ValueError, RecursionError, InvalidParamsError, RequestFailedError) as error:
                 if self._growing and not whole:
                     return
@@ -106,9 +106,11 @@ class Follower:
     def _document(self, data: bytes) -> Transcript:
         value = self._parse(data)
         check_depth(value)
-        if isinstance(value, dict) and (reader := reader_for(value)):
+        records = tables(value if isinstance(value, list) else [value])
+        if reader := next(filter(None, map(reader_for, records[:_LINES_TO_RECOGNISE])), None):
             try:
-                reader.feed(value)
+                for record in records:
+                    reader.take(record)
             except InvalidParamsError as error:
                 raise self._unreadable(str(error)) from None
             return _finished(reader, [])

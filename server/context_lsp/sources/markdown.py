@@ -19,10 +19,10 @@ def split_front_matter(text: str) -> tuple[str, str]:
 
 def globs(front_matter: str, key: str) -> list[str] | None:
     """Not by a YAML parser: `applyTo: **/*.py` is no YAML, but agents take it."""
-    found = re.search(rf"^{key}[ \t]*:(.*(?:\n[ \t]*-.*)*)", front_matter, re.MULTILINE)
+    found = re.search(rf"^{key}[ \t]*:(.*(?:\n(?!\w[\w-]*[ \t]*:).*)*)", front_matter, re.MULTILINE)
     if found is None:
         return None
-    values = re.split(r",(?![^{]*\})|\n[ \t]*-", re.sub(r"\s#.*", "", found[1]))
+    values = re.split(r",(?![^{]*\})|\n[ \t]*-?", re.sub(r"\s#.*", "", found[1]))
     return [glob for value in values if (glob := value.strip(" \t\"'[]"))]
 
 

@@ -22,13 +22,14 @@ class ClaudeCodeReader(LogReader):
         self._seen: set[str] = set()
         # By a prompt's parent, how things stood before the prompt.
         self._before: dict[str, tuple[int, Reading | None]] = {}
-        self._is_named = False
+        self._is_named = self._is_linked = False
 
     @staticmethod
     def recognises(record: Json) -> bool:
         kind = record.get("type")
         spoken = kind in ("user", "assistant") and isinstance(record.get("message"), dict)
-        return spoken or kind in _BOOKKEEPING or ("parentUuid" in record and "uuid" in record)
+        linked = "leafUuid" in record or ("parentUuid" in record and "uuid" in record)
+        return spoken or linked or kind in _BOOKKEEPING
 
     def feed(self, record: Json) -> None:
         kind, uuid = text(record.get("type")), text(record.get("uuid"))
@@ -36,6 +37,7 @@ class ClaudeCodeReader(LogReader):
             return
         if uuid:
             self._seen.add(uuid)
+        self._is_linked |= bool(record.get("parentUuid"))
         if kind == "user":
             self._user(record, table(record.get("message")))
         elif kind == "assistant":
@@ -60,7 +62,9 @@ class ClaudeCodeReader(LogReader):
                 self.steps.append(Condensed(read.prose))
             return
         parent = text(record.get("parentUuid"))
-        if parent and not read.results and not record.get("isMeta"):
+        # The first prompt has no parent. A later one has none only if it replaces the first.
+        branches = parent or not self.steps or (self._is_linked and "parentUuid" in record)
+        if branches and not read.results and not record.get("isMeta"):
             # A second prompt with the same parent is an edit of the first.
             length, self.reading = self._before.setdefault(parent, (len(self.steps), self.reading))
             if length < len(self.steps):

@@ -29,7 +29,8 @@ class CodexReader(LogReader):
         # Older versions write a reply's usage before the reply.
         self._usage_came_first = False
         self._last_usage: object = None
-        self._turns: list[int] = []
+        # How things stood when each turn began.
+        self._turns: list[tuple[int, Reading | None]] = []
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -51,7 +52,7 @@ class CodexReader(LogReader):
                 self._usage(table(payload.get("info")))
             case "event_msg", "task_started":
                 self.window = count(payload.get("model_context_window")) or self.window
-                self._turns.append(len(self.steps))
+                self._turns.append((len(self.steps), self.reading))
             case "event_msg", "thread_rolled_back" if turns := count(payload.get("num_turns")):
                 self._roll_back(turns)
 
@@ -95,8 +96,7 @@ class CodexReader(LogReader):
 
     def _roll_back(self, turns: int) -> None:
         if self._turns:
-            del self.steps[self._turns[-turns:][0] :]
+            length, self.reading = self._turns[-turns:][0]
+            del self.steps[length:]
             del self._turns[-turns:]
             self._reply, self._in_reply = None, False
-            if self.reading and self.reading.steps > len(self.steps):
-                self.reading = None

@@ -22,6 +22,7 @@ class LogReader(ABC):
         self.window = 0
         self.title = ""
         self.reading: Reading | None = None
+        self._first_reading: Reading | None = None
 
     @staticmethod
     @abstractmethod
@@ -30,6 +31,10 @@ class LogReader(ABC):
     @abstractmethod
     def feed(self, record: Json) -> None:
         """Skips a kind that it does not know. Raises `InvalidParamsError` for a damaged one."""
+
+    def take(self, record: Json) -> None:
+        self.feed(record)
+        self._first_reading = self._first_reading or self.reading
 
     def transcript(self) -> Transcript:
         return Transcript(
@@ -41,6 +46,7 @@ class LogReader(ABC):
             self.window or None,
             self.title or None,
             self.reading,
+            self._first_reading,
         )
 
     def said(self, raw: Json) -> Said:
@@ -61,7 +67,7 @@ def text(value: Any) -> str:
 
 
 def count(value: Any) -> int:
-    return value if type(value) is int and 0 < value < 2**40 else 0
+    return int(value) if type(value) in (int, float) and 0 < value < 2**40 else 0
 
 
 def chat_call(call_id: Any, name: Any, arguments: Any) -> Json:
