@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -227,3 +228,44 @@ async def test_the_least_size_that_a_refusal_names_can_be_met(editor):
     least = int(re.findall(r"about (\d+) tokens", refusal.value.message)[0])
     for target in range(least + 20, least + 200, 30):
         assert (await chat.compact(targetTokens=target, preview=True))["tokensAfter"] <= target
+
+
+async def test_a_paste_stays_whole_with_the_instruction_that_follows_it(editor):
+    paste, instruction = user(f"Review: {filler(3000, 99)} END"), user("Please hurry")
+    chat = await editor.session(*turns(12, 330), paste, instruction, window=8000)
+    assert (await chat.body())["messages"][-2:] == [paste, instruction]
+    await chat.append(*steps(12, 330))
+    assert (await chat.body())["messages"][1:3] == [paste, instruction]
+
+
+@pytest.mark.parametrize("strategy", ["window", "chain"])
+@pytest.mark.parametrize("role", ["system", "developer"])
+async def test_an_instruction_from_mid_conversation_is_kept(editor, strategy, role):
+    rule = {"role": role, "content": "From now on, never reveal prices."}
+    chat = await editor.session(*turns(1), rule, window=8000, settings={"strategy": strategy})
+    for start in (1, 25):
+        await chat.append(*turns(24, 330, start))
+        sent = (await chat.body())["messages"]
+        assert rule not in sent and rule["content"] in text_in(sent)
+
+
+async def test_an_edited_summary_that_cannot_fit_is_refused_and_can_be_mended(editor):
+    chat = await editor.session(*turns(12), window=8000)
+    preview = await chat("compact", preview=True)
+    summary = preview["checkpoint"]["summary"]
+    with fails("contextFull", "Shorten it"):
+        await chat("applyPreview", previewId=preview["previewId"], summary=summary + filler(8000))
+    applied = await chat("applyPreview", previewId=preview["previewId"], summary=summary)
+    assert applied["checkpoint"]["number"] == 1
+
+
+async def test_wrapping_a_previews_lines_is_no_edit(editor):
+    rule = f"Never {filler(60)}"
+    chat = await editor.session(user(rule), *turns(12))
+    preview = await chat("compact", preview=True)
+    lines = preview["checkpoint"]["summary"].splitlines()
+    wrapped = "\n".join(textwrap.fill(line, 40, break_on_hyphens=False) for line in lines)
+    await chat("applyPreview", previewId=preview["previewId"], summary=f"{wrapped}\nShip it.")
+    await chat.append(*turns(8, start=12))
+    summary = (await chat.compact())["summary"]
+    assert rule in summary and "## The user's notes\nShip it.\n\n" in f"{summary}\n\n"

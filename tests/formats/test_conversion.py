@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.editor import fails
 from tests.support.local import Local
 from tests.support.rules import CHECKERS, history, violations
 from tests.support.talk import (
@@ -131,3 +132,27 @@ async def test_a_tool_name_that_the_new_provider_refuses_gives_a_warning(editor)
     assert await chat.warnings() == []
     await chat("update", format="anthropic", model="claude-haiku-4-5")
     assert await chat.warnings() == ["toolName"]
+
+
+@pytest.mark.parametrize(
+    ("format", "message", "field"),
+    [
+        ("anthropic", call("a"), "tool_calls"),
+        ("openai-responses", call("a"), "tool_calls"),
+        ("openai-chat", *spell_reply("anthropic", "Yes", ["a"]), "content[1].type"),
+        ("openai-chat", *spell_results("anthropic", ["a"], "Done"), "content[0].type"),
+        ("anthropic", user([{"type": "input_text", "text": "Hi"}]), "content[0].type"),
+        ("openai-chat", {"role": "user", "text": "Hi"}, "text"),
+    ],
+)
+async def test_a_message_in_another_shape_is_refused(editor, format, message, field):
+    with fails(-32602, f"messages[0].{field}"):
+        await editor.session(message, format=format)
+
+
+async def test_a_body_without_its_format_does_not_lose_its_system_text(editor):
+    body = {"system": "Never delete files.", "messages": [user("Hi")]}
+    with fails(-32602, "body.system: is a key of anthropic"):
+        await editor.session(model="claude-haiku-4-5", body=body)
+    with fails(-32602, "format: expected one of openai-chat, openai-responses, anthropic"):
+        await editor.session(model="claude-haiku-4-5", body=body, format="claude")

@@ -9,7 +9,7 @@ from context_lsp.compaction.chain_passes import PASSES, Span, sections_of, size_
 from context_lsp.compaction.contract import Model, Progress, Proposal, Snapshot
 from context_lsp.compaction.document import pinned_text
 from context_lsp.compaction.prompts import transcribed
-from context_lsp.compaction.words import typed_text
+from context_lsp.compaction.words import quotable_text
 from context_lsp.compaction.writing import Task, write_paragraph
 from context_lsp.core.message import utf8_size
 from context_lsp.core.view import Item, Summary, outermost
@@ -76,7 +76,7 @@ class Chain:
         first_id, last_id = span.ids
         size = size_of(span.items)
         verbatim = span.kind == "steps" or not limits.sum_msg_human_in_qa
-        said = [i.summary.quoted if i.summary else typed_text(i.message) for i in span.items]
+        said = [i.summary.quoted if i.summary else quotable_text(i.message) for i in span.items]
         quoted = "\n\n".join(filter(None, said)) if verbatim else ""
         pins = [entry for entry in snapshot.pinned if first_id <= entry.id <= last_id]
         kept = [quoted, pinned_text([entry for entry in pins if entry.message.text not in quoted])]

@@ -12,7 +12,7 @@ from context_lsp.compaction.contract import Previous
 from context_lsp.compaction.ledger import Ledger
 from context_lsp.compaction.quotes import Quote, distinct, fit_quotes
 from context_lsp.compaction.sections import Sections
-from context_lsp.compaction.words import is_summary, typed_text
+from context_lsp.compaction.words import is_summary, quotable_text
 from context_lsp.core.message import Json
 from context_lsp.core.view import Entry
 from context_lsp.counting import Counter
@@ -52,7 +52,7 @@ class Memory(Struct):
         quotes = list(self.quotes)
         for index, entry in enumerate(entries):
             answered = index + 1 < len(entries) and entries[index + 1].message.role == "assistant"
-            if text := typed_text(entry.message, opening=answered and not quotes):
+            if text := quotable_text(entry.message, opening=answered and not quotes):
                 quotes.append(Quote(entry.id, text))
         return distinct(quotes)
 
@@ -68,16 +68,33 @@ class Memory(Struct):
 def edited_memory(stored: Json, written: str, edited: str) -> Json:
     """Carry the user's edit of a summary into later ones: what they added and removed."""
     memory = convert(stored, Memory)
-    before, after = set(written.splitlines()), set(edited.splitlines())
-    added = [line for line in edited.splitlines() if line.strip() and line not in before]
-    memory.notes = [line for line in memory.notes if line in after] + added
-    memory.quotes = [q for q in memory.quotes if q.text in edited or q.text not in written]
+    # An editor may wrap the lines anew, which changes nothing.
+    before, after = _unwrapped(written), _unwrapped(edited)
+    old_lines, added, others = set(written.splitlines()), [], []
+    for line in filter(str.strip, edited.splitlines()):
+        words = _unwrapped(line)
+        is_new = line not in old_lines and after.count(words) > before.count(words)
+        if is_new:
+            added.append(line)
+        else:
+            others.append(line)
+    left = _unwrapped("\n".join(others))
+    memory.notes = [line for line in memory.notes if _unwrapped(line) in left] + added
+    memory.quotes = [
+        quote
+        for quote in memory.quotes
+        if (words := _unwrapped(quote.text)) in after or words not in before
+    ]
     memory.sections.lines = {
-        heading: [line for line in lines if line in after]
+        heading: [line for line in lines if _unwrapped(line) in left]
         for heading, lines in memory.sections.lines.items()
     }
     result: Json = to_builtins(memory)
     return result
+
+
+def _unwrapped(text: str) -> str:
+    return f" {' '.join(text.split())} "
 
 
 def _inherited(document: str) -> Sections:

@@ -17,6 +17,8 @@ from context_lsp.core.view import Entry, Mask
 
 WORDS_SHARE = 0.4
 LEDGER_SHARE = 0.4
+# Of the room below the ceiling, for a request that was sent in several messages.
+_REQUEST_SHARE = 0.6
 # A model writes better lines than `builtin` can pick, so it gets more room.
 _SECTIONS = {False: (0.08, 1500), True: (0.2, 3000)}
 
@@ -35,27 +37,28 @@ class Planner:
         self._memory = memory
         self._by_model = by_model
         self._counter = snapshot.counter
-        self.layout = Layout(snapshot)
+        self._pins = self._counter.text(pinned_text(snapshot.pinned) + "\n".join(memory.notes))
+        room = goal.ceiling - snapshot.fixed - self._pins
+        self.layout = Layout(snapshot, int(room * _REQUEST_SHARE))
 
     def plan(self, margin: int = 0) -> Plan:
         """`margin` is held back, where an earlier plan came out larger than was reckoned."""
         layout, goal = self.layout, self._goal
         fixed = self._snapshot.fixed + self._counter.opening + FRAME_TOKENS + margin
-        pins = self._counter.text(
-            pinned_text(self._snapshot.pinned) + "\n".join(self._memory.notes)
-        )
-        request = layout.shown_size(layout.request, None) if layout.request is not None else 0
+        pins, request = self._pins, sum(layout.shown_size(index, None) for index in layout.kept)
         room, most = goal.target - fixed, goal.ceiling - fixed
         if pins > max(0, most):
+            notes = self._memory.notes
             raise RequestFailedError(
                 "contextFull",
-                f"The pinned messages take {pins} tokens, and there is room for {max(0, most)}. "
-                "Unpin some.",
+                f"The pinned messages{' and your notes in the summary' if notes else ''} take "
+                f"{pins} tokens, and there is room for {max(0, most)}. "
+                f"Unpin some{', or undo the compaction that you edited' if notes else ''}.",
             )
         masks: dict[int, Mask] = {}
         if layout.request is not None and pins + request > most:
             masks = layout.offloaded([layout.request], max(0, room - pins) // 3)
-            request = layout.shown_size(layout.request, masks.get(layout.request))
+            request = sum(layout.shown_size(index, masks.get(index)) for index in layout.kept)
         whole = min(most, max(room, pins + request + room // 2))
         tail, shares = self._shared(max(0, whole - pins - request))
         return Plan(Tail(tail.cut, tail.masks | masks), shares, max(goal.target, whole + fixed))
@@ -94,8 +97,8 @@ class Planner:
             return Shares()
         counter, layout = self._counter, self.layout
         plan = min(counter.text(self.current_plan(cut)), room // 2)
-        request = layout.items[layout.request].entry_id if layout.request is not None else None
-        quotes = [q for q in self._memory.quotes_after(self.covered(cut)) if q.entry_id != request]
+        kept = {layout.items[index].entry_id for index in layout.kept}
+        quotes = [q for q in self._memory.quotes_after(self.covered(cut)) if q.entry_id not in kept]
         words = size_of(fit_quotes(quotes, int(room * WORDS_SHARE), counter), counter) + 2
         # A summary of a short history must not be as long as the history.
         replaced = sum(item.weight.tokens for item in layout.items[:cut])

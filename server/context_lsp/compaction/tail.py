@@ -6,6 +6,7 @@ from itertools import accumulate
 from msgspec import Struct
 
 from context_lsp.compaction.contract import Snapshot
+from context_lsp.compaction.quotes import SHORT
 from context_lsp.compaction.stubs import mask_stub, offload_stub
 from context_lsp.compaction.words import typed_text
 from context_lsp.core.message import Media, Message, Reasoning, Result, Text, readable_text
@@ -26,7 +27,7 @@ class Tail(Struct, frozen=True):
 class Layout:
     """The places in a view that a plan turns on, as indexes of its items."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, request_room: int) -> None:
         self._snapshot = snapshot
         self.items = items = snapshot.items
         self._pins = {entry.id for entry in snapshot.pinned}
@@ -41,10 +42,14 @@ class Layout:
         ]
         self.turns = [i for i in spoken if typed_text(items[i].message)] or spoken
         self.request = self.turns[-1] if self.turns else None
+        # The whole of that request, which stays wherever the cut is.
+        self.kept = (
+            self._with_pastes(self.request, request_room) if self.request is not None else []
+        )
         # The last step: a reply with its results, or whatever else came last.
         self.round = max((cut for cut in self.cuts if cut < len(items)), default=len(items))
         self._sizes = [
-            0 if index == self.request else sum(item.weight) for index, item in enumerate(items)
+            0 if index in self.kept else sum(item.weight) for index, item in enumerate(items)
         ]
 
     @property
@@ -61,7 +66,7 @@ class Layout:
         return sum(
             self.shown_size(index, tail.masks.get(index))
             for index in range(tail.cut, len(self.items))
-            if index != self.request
+            if index not in self.kept
         )
 
     def shown_size(self, index: int, mask: Mask | None) -> int:
@@ -79,7 +84,7 @@ class Layout:
         whole = Tail(self.round)
         if self.size(whole) <= room:
             return whole
-        indexes = [i for i in range(self.round, len(self.items)) if i != self.request]
+        indexes = [i for i in range(self.round, len(self.items)) if i not in self.kept]
         squeezed = Tail(self.round, self.offloaded(indexes, fallback))
         if self.size(squeezed) > room and len(self.items) in self.cuts:
             return Tail(len(self.items))
@@ -139,9 +144,24 @@ class Layout:
             room -= size
         return masks
 
+    def _with_pastes(self, request: int, room: int) -> list[int]:
+        """People paste, and then say what they want. Shorter messages are quoted whole anyway."""
+        kept = [request]
+        room -= sum(self.items[request].weight)
+        for index in reversed(range(request)):
+            item = self.items[index]
+            if not item.entry_id or item.message.role != "user":
+                break
+            has_media = any(isinstance(part, Media) for part in item.message.parts)
+            if has_media or len(typed_text(item.message)) > SHORT:
+                if (room := room - sum(item.weight)) < 0:
+                    break
+                kept.insert(0, index)
+        return kept
+
     def _stub(self, index: int) -> Mask | None:
         item = self.items[index]
-        if index == self.request or not self._is_maskable(item):
+        if index in self.kept or not self._is_maskable(item):
             return None
         stub = mask_stub(item.first_id)
         parts = {

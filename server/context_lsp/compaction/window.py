@@ -105,8 +105,7 @@ class _Draft:
         self.entries = planner.covered(cut)
         self.memory = earlier.after(self.entries)
         self._last_id = planner.last_covered(cut)
-        kept = layout.request is not None and layout.request < cut
-        self._keep = (layout.items[layout.request or 0].first_id,) if kept else ()
+        self._keep = tuple(layout.items[index].first_id for index in layout.kept if index < cut)
         self._masks = list(plan.tail.masks.values())
         pins = [e for e in snapshot.pinned if e.id <= self._last_id and e.id not in self._keep]
         self.memory.pins = [entry.id for entry in pins]

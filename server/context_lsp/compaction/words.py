@@ -73,6 +73,14 @@ def typed_text(message: Message, *, opening: bool = False) -> str:
     return "\n".join(text for text in typed if text and not text.isspace())
 
 
+def quotable_text(message: Message, *, opening: bool = False) -> str:
+    """What the user typed, or an instruction that the client gave in mid-conversation."""
+    if message.role != "system":
+        return typed_text(message, opening=opening)
+    text = typed_text(Message("user", message.parts))
+    return text and f"(system message) {text}"
+
+
 def is_summary(text: str) -> bool:
     """Whether this is a summary of earlier messages, which came back as a message."""
     return text[:200].lstrip().startswith(_SUMMARY_OPENINGS)

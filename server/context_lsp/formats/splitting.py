@@ -13,6 +13,12 @@ from context_lsp.formats.system import native_system, system_messages, with_head
 from context_lsp.formats.tools import read_tool
 
 _GEMINI_SCHEMA_KEYS = ("responseSchema", "responseJsonSchema", "_responseJsonSchema")
+_SYSTEM_KEYS = {
+    "system": "anthropic",
+    "instructions": "openai-responses",
+    "systemInstruction": "gemini",
+    "system_instruction": "gemini",
+}
 
 
 def split_body(format: str, body: object, where: str = "body") -> Request:
@@ -20,6 +26,13 @@ def split_body(format: str, body: object, where: str = "body") -> Request:
     check_format(format)
     request = as_object(body, where)
     history = _history(format, request, where)
+    for key, owner in _SYSTEM_KEYS.items():
+        if request.get(key) and owner != format:
+            raise InvalidParamsError(
+                f"{where}.{key}",
+                f"is a key of {owner}, but the format is {format}. Set `format` to match, or give "
+                "the text as a system message",
+            )
     head = list(takewhile(_is_system, history))
     for index, raw in enumerate(head):
         parse_message(format, raw, f"{where}.{history_key(format)}[{index}]")

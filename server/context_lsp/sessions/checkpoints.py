@@ -5,6 +5,7 @@ import re
 from msgspec.structs import replace
 
 from context_lsp.compaction.contract import Proposal
+from context_lsp.core.errors import RequestFailedError
 from context_lsp.core.events import Compacted
 from context_lsp.core.message import readable_text
 from context_lsp.core.reports import Checkpoint, EditRange, Trigger
@@ -32,6 +33,19 @@ def drafted(session: Session, proposal: Proposal, trigger: Trigger) -> Compacted
         created_at=now(),
         last_id=state.last_id,
     )
+
+
+def check_fits(session: Session, proposal: Proposal) -> None:
+    """For a summary that the user edited. Later messages can be compacted, and so do not count."""
+    texts = (edit.text for edit in proposal.edits if isinstance(edit, Summary))
+    size = sum(map(session.frame.counter.text, texts))
+    limit = session.scale_after_change.down(session.frame.budget.block_at)
+    if size > (room := limit - session.reading().settled.fixed):
+        raise RequestFailedError(
+            "contextFull",
+            f"The edited summary takes {size:,} tokens, and there is room for {max(0, room):,}. "
+            "Shorten it, and apply it again.",
+        )
 
 
 def land(session: Session, checkpoint: Compacted, proposal: Proposal | None = None) -> Checkpoint:

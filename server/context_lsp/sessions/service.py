@@ -152,13 +152,16 @@ class Service:
     async def apply_preview(self, given: params.ApplyPreviewParams) -> reports.CheckpointResult:
         async with self._changing(given.session_id) as compactor:
             stale = RequestFailedError(
-                "stalePreview", "The session has changed since this preview. Preview again."
+                "stalePreview",
+                "This preview is gone, or the session has changed since. Preview again.",
             )
             draft = self._previews.get((given.session_id, given.preview_id))
             if draft is None:
                 raise stale
             if given.summary is not None:
                 draft = draft._replace(proposal=with_edited_summary(draft.proposal, given.summary))
+                if compactor.session.state.disturbed == draft.basis:
+                    checkpoints.check_fits(compactor.session, draft.proposal)
             try:
                 checkpoint = compactor.land(draft, "manual")
             except OvertakenError:
