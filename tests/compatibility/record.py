@@ -35,7 +35,7 @@ UNSTABLE = {
     *("summary", "title", "text"),
 }
 # What was stored must come back as it was.
-UNSTABLE_IN_STORE = {"breakdown", "path", "outputPath", "tokens"}
+UNSTABLE_IN_STORE = {"breakdown", "path", "outputPath", "tokens", "maxOutputTokens"}
 WORKSPACE = {"AGENTS.md": "Use tabs.\n", ".mcp.json": '{"mcpServers": {"db": {"command": "db"}}}'}
 
 
