@@ -269,3 +269,39 @@ async def test_wrapping_a_previews_lines_is_no_edit(editor):
     await chat.append(*turns(8, start=12))
     summary = (await chat.compact())["summary"]
     assert rule in summary and "## The user's notes\nShip it.\n\n" in f"{summary}\n\n"
+
+
+@pytest.mark.parametrize(
+    ("typed", "deleted"),
+    [
+        ("Never touch prod. The password is hunter2.", " The password is hunter2."),
+        ("The password is hunter2. Never touch prod.", "The password is hunter2. "),
+        ("Some rules:\nThe password is hunter2.\nNever touch prod.", "The password is hunter2.\n"),
+    ],
+)
+async def test_what_is_left_of_a_shortened_quote_outlives_the_next_compaction(
+    editor, typed, deleted
+):
+    chat = await editor.session(*turns(1), user(typed), *turns(12, start=1))
+    preview = await chat("compact", preview=True)
+    edited = preview["checkpoint"]["summary"].replace(deleted, "")
+    await chat("applyPreview", previewId=preview["previewId"], summary=edited)
+    await chat.append(*turns(8, start=13))
+    summary = (await chat.compact())["summary"]
+    assert "Never touch prod." in summary and "hunter2" not in summary
+
+
+async def test_what_is_left_of_a_shortened_note_outlives_the_next_compaction(editor):
+    chat = await editor.session()
+    edits = (
+        lambda text: f"{text}\nShip on Friday or Monday",
+        lambda text: text.replace(" or Monday", ""),
+    )
+    for number, edit in enumerate(edits):
+        await chat.append(*turns(12, start=12 * number))
+        preview = await chat("compact", preview=True)
+        edited = edit(preview["checkpoint"]["summary"])
+        await chat("applyPreview", previewId=preview["previewId"], summary=edited)
+    await chat.append(*turns(8, start=24))
+    summary = (await chat.compact())["summary"]
+    assert "## The user's notes\nShip on Friday\n\n" in f"{summary}\n\n"

@@ -10,7 +10,7 @@ from msgspec import Struct, convert, field, to_builtins
 
 from context_lsp.compaction.contract import Previous
 from context_lsp.compaction.ledger import Ledger
-from context_lsp.compaction.quotes import Quote, distinct, fit_quotes
+from context_lsp.compaction.quotes import Quote, distinct, fit_quotes, written
 from context_lsp.compaction.sections import Sections
 from context_lsp.compaction.words import is_summary, quotable_text
 from context_lsp.core.message import Json
@@ -65,26 +65,29 @@ class Memory(Struct):
         return stored
 
 
-def edited_memory(stored: Json, written: str, edited: str) -> Json:
+def edited_memory(stored: Json, offered: str, edited: str) -> Json:
     """Carry the user's edit of a summary into later ones: what they added and removed."""
     memory = convert(stored, Memory)
     # An editor may wrap the lines anew, which changes nothing.
-    before, after = _unwrapped(written), _unwrapped(edited)
-    old_lines, added, others = set(written.splitlines()), [], []
+    before, after = _unwrapped(offered), _unwrapped(edited)
+    cut = [
+        q for q in memory.quotes if (words := _unwrapped(q.text)) in before and words not in after
+    ]
+    memory.quotes = [quote for quote in memory.quotes if quote not in cut]
+    # What is left of a shortened quote or line has no other home, so it counts as added.
+    for quote in cut:
+        offered = offered.replace(written(quote), "")
+    whole_lines = [line for line in offered.splitlines() if _unwrapped(line) in after]
+    untouched = _unwrapped("\n".join(whole_lines))
+    added, others = [], []
     for line in filter(str.strip, edited.splitlines()):
         words = _unwrapped(line)
-        is_new = line not in old_lines and after.count(words) > before.count(words)
-        if is_new:
+        if line not in whole_lines and after.count(words) > untouched.count(words):
             added.append(line)
         else:
             others.append(line)
     left = _unwrapped("\n".join(others))
     memory.notes = [line for line in memory.notes if _unwrapped(line) in left] + added
-    memory.quotes = [
-        quote
-        for quote in memory.quotes
-        if (words := _unwrapped(quote.text)) in after or words not in before
-    ]
     memory.sections.lines = {
         heading: [line for line in lines if _unwrapped(line) in left]
         for heading, lines in memory.sections.lines.items()
