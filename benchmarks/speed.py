@@ -89,6 +89,20 @@ def ratios(home: str) -> None:
         report("builtin compaction of 500k / litellm recount", *compactions, 8)
 
 
+def pastes(home: str) -> None:
+    """Data and minified code come as one long line, which a search for sentences can choke on."""
+    with Connection(home) as server:
+
+        def compaction(phrase: str) -> Callable[[], object]:
+            paste = {"role": "user", "content": phrase * 10_000}
+            body = {"messages": [paste, *conversation(20_000)]}
+            sessions = [server("create", **SETUP, body=body)["sessionId"] for _ in range(9)]
+            return lambda: server("compact", sessionId=sessions.pop(), targetTokens=3000)
+
+        timings = in_turn(9, compaction("it went well today, "), compaction("It went well today. "))
+        report("compaction of a paste without / with full stops", *timings, 1.5)
+
+
 def memory(home: str) -> None:
     with Connection(home) as server:
         session = filled(server, 2_000_000)
@@ -140,6 +154,6 @@ if __name__ == "__main__":
     # Not in the system's temporary folder, which may be memory and not a disk.
     scratch = Path(__file__).parents[1] / ".cache"
     scratch.mkdir(exist_ok=True)
-    for part in (ratios, memory, growth):
+    for part in (ratios, pastes, memory, growth):
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             part(folder)

@@ -25,7 +25,9 @@ _MILD_RULE = re.compile(
     r"(?i)\b(?:only|avoid|prefer|make sure|ensure|keep|use|should|instead|without|stop|no|first"
     r"|before|until|unless)\b"
 )
-_SENTENCE = re.compile(r"[^\n.!?。]{8,300}(?:[.!?。]|$)", re.MULTILINE)
+# With an upper bound, a long line without full stops would be scanned anew from each character.
+_SENTENCE = re.compile(r"([^\n.!?。]{8,})([.!?。]?)")
+_LONGEST_SENTENCE = 300
 
 
 class Quote(NamedTuple):
@@ -89,7 +91,8 @@ def _clipped(quote: Quote, length: int) -> Quote:
     start, end = length * 2 // 3, len(text) - length // 3
     head = text[:start].rpartition(" ")[0] or text[:start]
     tail = text[end:].partition(" ")[2] or text[end:]
-    sentences = (sentence.strip() for sentence in _SENTENCE.findall(text[:200_000]))
+    found = _SENTENCE.findall(text[:200_000])
+    sentences = ((words[-_LONGEST_SENTENCE:] + stop).strip() for words, stop in found)
     rules = [s for s in dict.fromkeys(sentences) if _FIRM_RULE.search(s)]
     between = [rule for rule in rules if rule not in head and rule not in tail]
     clipped = " […] ".join([head, *between[: max(2, length // 300)], tail])
