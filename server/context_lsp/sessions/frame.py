@@ -13,7 +13,7 @@ from context_lsp.core.events import Settled
 from context_lsp.core.message import Message, Weight
 from context_lsp.core.policy import Policy
 from context_lsp.core.reports import BreakdownItem, Category
-from context_lsp.core.request import Preamble, Rendering, Tool
+from context_lsp.core.request import Function, Preamble, Rendering, Tool
 from context_lsp.core.view import Item
 from context_lsp.counting import counter_for
 
@@ -59,7 +59,7 @@ class Frame:
 
     @cached_property
     def repeated_tools(self) -> list[str]:
-        names = [f.name for tool in self.config.tools for f in formats.read_tool(tool.raw)]
+        names = [function.name for function in self._declared]
         return sorted({name for name in names if names.count(name) > 1})
 
     @cached_property
@@ -67,8 +67,12 @@ class Frame:
         """Renaming them here would leave the client with calls that it does not know."""
         if self.config.format not in ("anthropic", "openai-responses", "openai-chat"):
             return []
-        functions = (f for tool in self.config.tools for f in formats.read_tool(tool.raw))
-        return [f.name for f in functions if not (f.builtin or _PORTABLE_NAME.fullmatch(f.name))]
+        names = (function.name for function in self._declared if not function.builtin)
+        return [name for name in names if not _PORTABLE_NAME.fullmatch(name)]
+
+    @cached_property
+    def _declared(self) -> list[Function]:
+        return [function for tool in self.config.tools for function in formats.read_tool(tool.raw)]
 
     def render(self, items: Sequence[Item], preamble: Preamble | None = None) -> Rendering:
         config = self.config

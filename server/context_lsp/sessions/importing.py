@@ -157,7 +157,8 @@ def _hidden_from_the_start(session: Session, first: Reading | None, steps: Seque
         return _LARGEST_HIDDEN_PROMPT
     format, counter = session.state.config.format, session.frame.counter
     held = sum(counter.weigh(formats.parse_message(format, raw)).tokens for raw in said)
-    return min(_LARGEST_HIDDEN_PROMPT, first.tokens - held - session.reading().settled.fixed)
+    fixed = sum(item.tokens for item in session.frame.fixed_items)
+    return min(_LARGEST_HIDDEN_PROMPT, first.tokens - held - fixed)
 
 
 def _calibrate(session: Session, reading: Reading, later_ids: Sequence[int], lasting: int) -> None:
