@@ -9,7 +9,7 @@ test: venv
 	$(BIN)/pytest -q -n auto
 
 test-long: venv
-	$(BIN)/pytest -q -n auto --long tests/faults tests/sources/test_logs.py
+	$(BIN)/pytest -q -n auto --long tests/faults tests/agent_logs/test_logs.py
 
 # It has a store of its own, so that it leaves nothing among the user's sessions.
 demo: export CONTEXT_LSP_HOME = $(CURDIR)/.cache/demo

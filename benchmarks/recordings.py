@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from context_lsp import formats
-from context_lsp.core.message import Json
 from context_lsp.core.request import Preamble
 from context_lsp.core.view import Item
 from context_lsp.counting import Counter
+from context_lsp.protocol.wire import Json
 
 
 class Recording(NamedTuple):

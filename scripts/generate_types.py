@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import inspect
 
-from context_lsp.lsp.messages import NOTIFICATIONS, REQUESTS, SERVER_REQUESTS, Signature
+from context_lsp.protocol.methods import NOTIFICATIONS, REQUESTS, SERVER_REQUESTS, Signature
 
 TARGET = Path(__file__).parents[1] / "client-vscode" / "src" / "protocol.ts"
 HEADER = """\

@@ -6,16 +6,16 @@ import shlex
 import shutil
 from typing import get_args
 
+import click
 import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import fields
 
 from benchmarks.stdio import Connection
-from context_lsp.cli.commands import program
-from context_lsp.core import reports, setup
-from context_lsp.core.errors import Reason
-from context_lsp.core.policy import Policy
-from context_lsp.lsp import messages
+from context_lsp.cli.program import program
+from context_lsp.core.settings import EffectiveSettings
+from context_lsp.protocol import methods, results, setup
+from context_lsp.protocol.errors import Reason
 from tests.support.exchange import replay
 from tests.support.manual import ROOT, blocks
 from tests.support.terminal import run, run_json
@@ -65,19 +65,21 @@ async def test_example_settings_are_taken_whole(editor, page):
 
 
 def test_the_protocol_page_names_every_method_field_reason_and_warning():
-    signatures = messages.REQUESTS | messages.SERVER_REQUESTS
+    signatures = methods.REQUESTS | methods.SERVER_REQUESTS
     shapes = [signature.params for signature in signatures.values()]
-    shapes += [reports.Breakdown, reports.Categories, reports.Checkpoint, reports.TimelineEntry]
+    shapes += [results.Breakdown, results.Categories, results.Checkpoint, results.TimelineEntry]
     source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("server/**/*.py"))
     warnings = re.findall(r'code="(\w+)"', source)
-    names = [*signatures, *messages.NOTIFICATIONS, *keys(*shapes), *get_args(Reason), *warnings]
+    names = [*signatures, *methods.NOTIFICATIONS, *keys(*shapes), *get_args(Reason), *warnings]
     assert missing_from("docs/protocol.md", names) == set()
 
 
 def test_every_setting_option_and_command_is_named():
-    assert missing_from("docs/settings.md", keys(Policy)) == set()
+    assert missing_from("docs/settings.md", keys(EffectiveSettings)) == set()
     assert missing_from("docs/chain.md", keys(setup.ChainSettings)) == set()
-    options = [name for each in program.commands.values() for p in each.params for name in p.opts]
+    context = click.Context(program)
+    every = [program.get_command(context, name) for name in program.list_commands(context)]
+    options = [name for each in every for p in each.params for name in p.opts]
     assert missing_from("docs/cli.md", (name for name in options if name[0] == "-")) == set()
     commands = json.loads(text_of("client-vscode/package.json"))["contributes"]["commands"]
     titles = {command["title"].rstrip(".…") for command in commands}

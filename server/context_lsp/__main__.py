@@ -10,7 +10,7 @@ def main() -> None:
 
         serve(sys.argv[2:])
     else:
-        from context_lsp.cli.commands import program
+        from context_lsp.cli.program import program
 
         program(prog_name="context-lsp")
 

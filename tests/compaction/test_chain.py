@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from context_lsp.compaction.chain_limits import ChainLimits, chain_limits
-from context_lsp.core.errors import InvalidParamsError
-from context_lsp.core.setup import ChainSettings
+from context_lsp.compaction.chain.limits import ChainLimits, chain_limits
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.setup import ChainSettings
 from tests.support.editor import fails
 from tests.support.talk import assistant, call, filler, result, text_in, user
 

@@ -1,7 +1,7 @@
 import pytest
 
 from context_lsp.core.budget import Budget
-from context_lsp.core.policy import Policy
+from context_lsp.core.settings import EffectiveSettings
 
 
 @pytest.mark.parametrize(
@@ -15,4 +15,4 @@ from context_lsp.core.policy import Policy
     ],
 )
 def test_thresholds(window, settings, compact_at, block_at):
-    assert Budget.of(window, Policy(**settings)) == Budget(window, block_at, compact_at)
+    assert Budget.of(window, EffectiveSettings(**settings)) == Budget(window, block_at, compact_at)

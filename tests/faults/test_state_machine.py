@@ -16,7 +16,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from context_lsp.core.errors import RequestFailedError
+from context_lsp.protocol.errors import RequestFailedError
 from tests.support.editor import check_prepared
 from tests.support.local import Local
 from tests.support.talk import filler, spell_reply, spell_results, spell_user, text_in

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from context_lsp.core.errors import RequestFailedError
+from context_lsp.protocol.errors import RequestFailedError
 from tests.support.local import Local
 from tests.support.rules import CHECKERS, violations
 from tests.support.talk import filler, spell_reply, spell_results, spell_user, text_in, tool

@@ -1,6 +1,6 @@
 import pytest
 
-from context_lsp.core.setup import Endpoint
+from context_lsp.protocol.setup import Endpoint
 from context_lsp.providers.access import authorize
 from tests.support.editor import fails
 

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from context_lsp.cli.terminal import plain
 from context_lsp.cli.usage import draw_warnings
-from context_lsp.core.reports import Checkpoint, SessionInfo
-from context_lsp.sources.reports import DiscoverResult, McpServer
+from context_lsp.protocol.results import Checkpoint, SessionInfo
+from context_lsp.protocol.workspace import DiscoverResult, McpServer
 
 
 def draw_sessions(sessions: Sequence[SessionInfo]) -> RenderableType:

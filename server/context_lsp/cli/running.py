@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import click
 
 from context_lsp.cli.terminal import safe
-from context_lsp.core.errors import InvalidParamsError, RequestFailedError, UserError
-from context_lsp.core.validation import read
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError, UserError
+from context_lsp.protocol.validation import read
 from context_lsp.sessions.host import Host
 from context_lsp.sessions.service import Service, default_home
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 from rich.text import Text
 
-from context_lsp.compaction import contract
+from context_lsp.summarizers import model
 
 # Controls, lone surrogates, and the marks that reorder what a terminal shows.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
@@ -41,7 +41,7 @@ def print_json(value: object, indent: int | None = 2) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[contract.Progress]:
+def progress_bar() -> Iterator[model.Progress]:
     """On stderr. Where that is no terminal, each stage is a line."""
     errors = console(stderr=True)
     if not errors.is_terminal:

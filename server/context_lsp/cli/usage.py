@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from context_lsp.cli.terminal import plain
-from context_lsp.core.reports import Breakdown, Notice
+from context_lsp.protocol.results import Breakdown, Notice
 
 _COLUMNS, _ROWS = 20, 7
 _ITEMS_PER_CATEGORY = 10

@@ -3,21 +3,20 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from context_lsp.compaction.calls import describe, error_line, one_line
+from context_lsp.analysis.calls import describe, error_line, one_line
+from context_lsp.analysis.names import Names, names_in
+from context_lsp.analysis.sentences import sentences_of_line
 from context_lsp.compaction.ledger import take
-from context_lsp.compaction.names import Names, names_in
 from context_lsp.compaction.quotes import Quote
-from context_lsp.compaction.sections import HEADINGS, Sections
 from context_lsp.core.message import Message
 from context_lsp.core.view import Entry
 from context_lsp.counting import Counter
+from context_lsp.summarizers.sections import HEADINGS, Sections
 
 NAME = "builtin"
 
 _CODE_BLOCK = re.compile(r"```.*?(?:```|$)", re.DOTALL)
 _LINK = re.compile(r"\[([^\]\n]{1,200})\]\([^)\n]{1,400}\)")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-ZÀ-ÞА-Я`*])|(?<=[。！？])")
-_STOP = re.compile(r"[.!?。！？].")
 _BULLET = re.compile(r"(?:[-*+>]|\d{1,2}[.)])\s+")
 # In lower case, as sentences are when they are matched: to ignore case is several times slower.
 _CUES = {
@@ -113,10 +112,6 @@ def sentences(text: str) -> Iterator[str]:
             # One that ends in a colon only announces something.
             if 20 <= len(sentence) <= 320 and not sentence.endswith(":"):
                 yield sentence
-
-
-def sentences_of_line(line: str) -> list[str]:
-    return _SENTENCE_END.split(line) if _STOP.search(line) else [line]
 
 
 def _heading(sentence: str, opens_answer: bool, recent: bool) -> str | None:

@@ -7,17 +7,14 @@ Every figure here is in the tokens of `Snapshot.counter`, for the whole request.
 changes, so that any thread may read it.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from context_lsp.core.message import Json
-from context_lsp.core.policy import Policy
+from context_lsp.core.settings import EffectiveSettings
 from context_lsp.core.view import Edit, Entry, Item
 from context_lsp.counting import Counter
-
-Progress = Callable[[str, float], None]
-"""Takes what is being done and the share that is finished. Call it on the event loop."""
+from context_lsp.protocol.wire import Json
 
 
 class Previous(Struct, frozen=True):
@@ -40,7 +37,7 @@ class Snapshot(Struct, frozen=True):
     system_text: str
     # The tokens of all that is not history.
     fixed: int
-    policy: Policy
+    settings: EffectiveSettings
     counter: Counter
     # The view, and the exact size of the request, if these edits were added.
     view: Callable[[Sequence[Edit]], list[Item]]
@@ -62,21 +59,3 @@ class Proposal(Struct, frozen=True):
     summarizer: str
     # Bounded state that lets the next compaction update this one without reading the whole log.
     memory: Json | None = None
-
-
-class Reply(Struct, frozen=True):
-    text: str
-    truncated: bool = False
-
-
-class Model(Struct, frozen=True):
-    """A model that writes summaries. Where a strategy is given none, it uses `builtin`."""
-
-    name: str
-    # The prompt and the reply must fit in this together, as `counter` counts them.
-    window: int
-    max_output: int
-    counter: Counter
-    # Takes a prompt and the most tokens to write. It has retried what is worth retrying, and
-    # raises `RequestFailedError`: `contextFull` if the prompt was too long, else `summaryFailed`.
-    complete: Callable[[str, int], Awaitable[Reply]]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from context_lsp.analysis.names import names_in
+from context_lsp.analysis.words import SUMMARY_OPENING
 from context_lsp.compaction.ledger import Ledger
-from context_lsp.compaction.names import names_in
 from context_lsp.compaction.quotes import Quote, fit_quotes, written
-from context_lsp.compaction.sections import Sections
-from context_lsp.compaction.words import SUMMARY_OPENING
 from context_lsp.core.view import Entry
 from context_lsp.counting import Counter
+from context_lsp.summarizers.sections import Sections
 
 OPENING = (
     f"{SUMMARY_OPENING} into this record. It is no new request. "

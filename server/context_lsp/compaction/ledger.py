@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec import Struct, field
 
-from context_lsp.compaction.calls import (
+from context_lsp.analysis.calls import (
     argument_text,
     changed_files,
     command_of,
@@ -14,7 +14,7 @@ from context_lsp.compaction.calls import (
     one_line,
     plan_of,
 )
-from context_lsp.compaction.names import Names, names_in
+from context_lsp.analysis.names import Names, names_in
 from context_lsp.core.message import Call, Part, Result
 from context_lsp.core.view import Entry
 from context_lsp.counting import Counter

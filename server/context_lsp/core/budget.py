@@ -5,7 +5,7 @@ from math import floor
 
 from msgspec import Struct
 
-from context_lsp.core.policy import Policy
+from context_lsp.core.settings import EffectiveSettings
 
 
 class Budget(Struct, frozen=True):
@@ -14,13 +14,13 @@ class Budget(Struct, frozen=True):
     compact_at: int
 
     @classmethod
-    def of(cls, window: int, policy: Policy) -> "Budget":
+    def of(cls, window: int, settings: EffectiveSettings) -> "Budget":
         twentieth = Fraction(window, 20)
-        reserve = policy.output_reserve
+        reserve = settings.output_reserve
         if reserve is None:
             reserve = floor(max(twentieth, min(Fraction(4096), Fraction(window, 8))))
-        block_at = min(_share(policy.block_threshold, window), window - reserve)
-        compact_at = min(_share(policy.compact_threshold, window), floor(block_at - twentieth))
+        block_at = min(_share(settings.block_threshold, window), window - reserve)
+        compact_at = min(_share(settings.compact_threshold, window), floor(block_at - twentieth))
         return cls(window, max(0, block_at), max(0, compact_at))
 
     def free_space(self, used: int) -> int:

@@ -6,9 +6,10 @@ An event holds no message, only what the gauge needs, so that a long session ope
 from msgspec import Struct
 
 from context_lsp.core.calibration import Calibration
-from context_lsp.core.message import Json, Weight
-from context_lsp.core.reports import Trigger
+from context_lsp.core.message import Weight
 from context_lsp.core.view import Edit, Mask
+from context_lsp.protocol.results import Trigger
+from context_lsp.protocol.wire import Json
 
 
 class _Event(Struct, frozen=True, tag=str.lower, omit_defaults=True):
@@ -16,7 +17,7 @@ class _Event(Struct, frozen=True, tag=str.lower, omit_defaults=True):
 
 
 class Configured(_Event, frozen=True):
-    """New values for some fields of `Config`."""
+    """New values for some fields of `StoredSetup`."""
 
     changes: Json
 

@@ -1,6 +1,6 @@
 """The largest input that is accepted."""
 
-from context_lsp.core.errors import RequestFailedError
+from context_lsp.protocol.errors import RequestFailedError
 
 MIB = 1024 * 1024
 MAX_MESSAGE_BYTES = 64 * MIB

@@ -4,11 +4,10 @@ This reading serves counting, compaction and conversion. It never replaces the o
 goes back to its provider untouched.
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
 
 

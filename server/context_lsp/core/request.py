@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
-from context_lsp.core.message import Json, Message, Weight
-from context_lsp.core.setup import Instruction
+from context_lsp.core.message import Message, Weight
+from context_lsp.protocol.setup import Instruction
+from context_lsp.protocol.wire import Json
 
 
 class Function(Struct, frozen=True):

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from context_lsp.core import events
 from context_lsp.core.calibration import Calibration
-from context_lsp.core.config import Config
 from context_lsp.core.message import Weight
+from context_lsp.core.stored_setup import StoredSetup
 from context_lsp.core.view import Edit, Mask, Summary, arrange, last_covered, masked
 
 
@@ -22,7 +22,7 @@ class Receipt(NamedTuple):
 
 class State:
     def __init__(self) -> None:
-        self.config = Config()
+        self.config = StoredSetup()
         self.seq = 0
         self.revision = 0
         # The last event that was more than an append. No compaction planned before it may land.
@@ -135,7 +135,7 @@ class State:
     def _change(self, event: events.Event) -> None:
         match event:
             case events.Configured(changes):
-                given = convert(changes, Config)
+                given = convert(changes, StoredSetup)
                 config = replace(self.config, **{name: getattr(given, name) for name in changes})
                 if config.model != self.config.model:
                     self.calibration, self.paused = None, False

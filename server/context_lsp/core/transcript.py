@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from context_lsp.core.message import Json
-from context_lsp.core.reports import Notice
+from context_lsp.protocol.results import Notice
+from context_lsp.protocol.wire import Json
 
 
 class Said(Struct, frozen=True):

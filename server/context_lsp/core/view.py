@@ -9,7 +9,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from context_lsp.core.message import Json, Message, Weight
+from context_lsp.core.message import Message, Weight
+from context_lsp.protocol.wire import Json
 
 
 class Entry(Struct, frozen=True):

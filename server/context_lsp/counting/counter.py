@@ -10,7 +10,6 @@ from zlib import crc32
 from context_lsp.core.limits import MIB
 from context_lsp.core.message import (
     Call,
-    Json,
     Media,
     Message,
     Reasoning,
@@ -31,6 +30,7 @@ from context_lsp.counting.tool_text import (
 )
 from context_lsp.counting.vocabulary import VOCABULARIES
 from context_lsp.formats.writer import arguments_object
+from context_lsp.protocol.wire import Json
 
 _DIGIT_RUN = re.compile(r"[0-9]{2,}")
 _NOT_SYMBOLS = bytes(code for code in range(256) if code > 127 or not 32 < code < 127) + bytes(

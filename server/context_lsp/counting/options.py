@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from context_lsp.core.message import Json
+from context_lsp.protocol.wire import Json
 
 _SCHEMA_KEYS = (
     "schema",

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from context_lsp.core.message import Json
 from context_lsp.core.request import Function
+from context_lsp.protocol.wire import Json
 
 _SCALARS = {"integer": "number", "number": "number", "string": "string", "boolean": "boolean"}
 _DEEPEST = 12

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from context_lsp.core.message import Json, Weight
+from context_lsp.core.message import Weight
 from context_lsp.core.request import NativeSystem, Preamble, Rendering
 from context_lsp.core.view import Item, Summary
 from context_lsp.formats.anthropic.writing import without_cache_marks
@@ -12,6 +12,7 @@ from context_lsp.formats.reading import history_key, parse_message
 from context_lsp.formats.steps import arrange_steps
 from context_lsp.formats.system import system_body, system_messages
 from context_lsp.formats.tool_conversion import tools_body
+from context_lsp.protocol.wire import Json
 
 
 def render(

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from context_lsp.core.message import Json, Media, Other, Part, Result, readable_text
+from context_lsp.core.message import Media, Other, Part, Result, readable_text
 from context_lsp.formats.fields import json_text
+from context_lsp.protocol.wire import Json
 
 MediaKind = Literal["image", "file", "audio", "video"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from context_lsp.core.message import Json
+from context_lsp.protocol.wire import Json
 
 _BODY_KEYS = {
     "gemini": ("contents", "systemInstruction", "system_instruction"),

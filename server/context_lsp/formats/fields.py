@@ -4,8 +4,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from context_lsp.core.errors import InvalidParamsError
-from context_lsp.core.message import Json, Role
+from context_lsp.core.message import Role
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.wire import Json
 
 _TYPE_NAMES = {
     dict: "an object",

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from context_lsp.core.message import Call, Json, Message, Part, Result, Text
+from context_lsp.core.message import Call, Message, Part, Result, Text
 from context_lsp.core.request import Line
 from context_lsp.formats.anthropic import writing as anthropic
 from context_lsp.formats.chat import writing as chat
@@ -14,6 +14,7 @@ from context_lsp.formats.ollama import writing as ollama
 from context_lsp.formats.reading import parse_message
 from context_lsp.formats.responses import writing as responses
 from context_lsp.formats.writer import Changes, Writer
+from context_lsp.protocol.wire import Json
 
 WRITERS: dict[str, Writer] = {
     "openai-chat": chat,

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 
-from context_lsp.core.errors import InvalidParamsError
-from context_lsp.core.message import Json, Message
+from context_lsp.core.message import Message
 from context_lsp.formats.anthropic import reading as anthropic
 from context_lsp.formats.chat import reading as chat
 from context_lsp.formats.fields import wrong_type
 from context_lsp.formats.gemini import reading as gemini
 from context_lsp.formats.ollama import reading as ollama
 from context_lsp.formats.responses import reading as responses
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.wire import Json
 
 _READERS: dict[str, Callable[[Json, str], Message]] = {
     "openai-chat": chat.read_message,

@@ -3,14 +3,14 @@
 from itertools import takewhile
 from typing import Any
 
-from context_lsp.core.errors import InvalidParamsError
-from context_lsp.core.message import Json
 from context_lsp.core.request import Request
 from context_lsp.formats.fields import as_list, as_object, objects, optional_object, wrong_type
 from context_lsp.formats.gemini.keys import listed, lookup, spelled
 from context_lsp.formats.reading import FORMATS, check_format, history_key, parse_message
 from context_lsp.formats.system import native_system, system_messages, with_head_system
 from context_lsp.formats.tools import read_tool
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.wire import Json
 
 _GEMINI_SCHEMA_KEYS = ("responseSchema", "responseJsonSchema", "_responseJsonSchema")
 _SYSTEM_KEYS = {

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from context_lsp.core.message import Json, Message, Text
+from context_lsp.core.message import Message, Text
 from context_lsp.core.request import NativeSystem, Preamble
-from context_lsp.core.setup import Instruction
 from context_lsp.formats.anthropic.reading import read_content
 from context_lsp.formats.fields import as_object, optional_string
 from context_lsp.formats.gemini.keys import part_list, spelled
 from context_lsp.formats.gemini.reading import read_parts
 from context_lsp.formats.reading import history_key, parse_message
+from context_lsp.protocol.setup import Instruction
+from context_lsp.protocol.wire import Json
 
 
 def native_system(format: str, request: Json, where: str) -> NativeSystem | None:

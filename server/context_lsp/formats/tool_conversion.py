@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from context_lsp.core.message import Json
 from context_lsp.core.request import Function, Tool
 from context_lsp.formats.anthropic.writing import without_cache_marks
 from context_lsp.formats.lines import WRITERS
 from context_lsp.formats.tools import read_tool
+from context_lsp.protocol.wire import Json
 
 _GEMINI_TYPE = re.compile(r"OBJECT|ARRAY|STRING|NUMBER|INTEGER|BOOLEAN|NULL")
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}

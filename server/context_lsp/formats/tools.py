@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from context_lsp.core.errors import InvalidParamsError
-from context_lsp.core.message import Json
 from context_lsp.core.request import Function, Tool
 from context_lsp.formats.fields import as_object, objects, optional_object, optional_string, string
 from context_lsp.formats.gemini.keys import listed, lookup, spelled
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.wire import Json
 
 SCHEMA_KEYS = (
     "parameters",

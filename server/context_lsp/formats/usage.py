@@ -1,8 +1,8 @@
 """The size of a request, as the provider's usage object reports it."""
 
-from context_lsp.core.errors import InvalidParamsError
-from context_lsp.core.message import Json
 from context_lsp.formats.fields import as_object, wrong_type
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.wire import Json
 
 # Each of these is the whole input, with cached tokens inside it.
 _WHOLE_INPUT = {

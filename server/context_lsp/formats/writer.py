@@ -4,8 +4,9 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from context_lsp.core.message import Json, Media, Message, Part, Text
+from context_lsp.core.message import Media, Message, Part, Text
 from context_lsp.core.request import Function
+from context_lsp.protocol.wire import Json
 
 Changes = Mapping[int, Part | None]
 """New parts by their index in `Message.parts`. `None` removes one."""

@@ -6,13 +6,12 @@ from contextlib import contextmanager
 
 from lsprotocol import types
 
-from context_lsp.compaction.contract import Progress
-from context_lsp.core import reports
-from context_lsp.core.errors import RequestFailedError
-from context_lsp.core.validation import read
-from context_lsp.lsp import messages
 from context_lsp.lsp.protocol import ClientError, Protocol
+from context_lsp.protocol import methods, results
+from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.protocol.validation import read
 from context_lsp.sessions.host import Host
+from context_lsp.summarizers.model import Progress
 
 SECRET_SECONDS = 60
 
@@ -34,28 +33,28 @@ class Client(Host):
             self.can_summarize = offers.get("summarize") is True
             self._has_secrets = offers.get("secret") is True
 
-    def changed(self, change: reports.DidChange) -> None:
-        self._protocol.tell(messages.DID_CHANGE, change)
+    def changed(self, change: results.DidChange) -> None:
+        self._protocol.tell(methods.DID_CHANGE, change)
         earlier, self.current = self.current, (change.breakdown.model, change.breakdown.window)
         if self._refreshes_lenses and self.current != earlier:
             self._protocol.prompt(types.WORKSPACE_CODE_LENS_REFRESH)
 
-    def compacted(self, news: reports.DidCompact) -> None:
-        self._protocol.tell(messages.DID_COMPACT, news)
+    def compacted(self, news: results.DidCompact) -> None:
+        self._protocol.tell(methods.DID_COMPACT, news)
 
-    async def summarize(self, params: reports.SummarizeParams) -> reports.SummarizeResult:
+    async def summarize(self, params: results.SummarizeParams) -> results.SummarizeResult:
         if not self.can_summarize:
             return await super().summarize(params)
-        answer = await self._protocol.ask(messages.SUMMARIZE, params)
-        return read(answer, reports.SummarizeResult, "result")
+        answer = await self._protocol.ask(methods.SUMMARIZE, params)
+        return read(answer, results.SummarizeResult, "result")
 
     async def secret(self, provider: str, base_url: str) -> str | None:
         if not self._has_secrets:
             return None
-        params = reports.SecretParams(provider=provider, base_url=base_url)
+        params = results.SecretParams(provider=provider, base_url=base_url)
         try:
             async with asyncio.timeout(SECRET_SECONDS):
-                key = await self._protocol.ask(messages.SECRET, params)
+                key = await self._protocol.ask(methods.SECRET, params)
         except (ClientError, TimeoutError):
             raise RequestFailedError(
                 "summaryFailed", f"The client did not answer when asked for the key of {provider}."

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
-from context_lsp.core.errors import RequestFailedError
 from context_lsp.core.limits import MAX_REQUEST_BYTES, MIB, check_depth, too_deep
+from context_lsp.protocol.errors import RequestFailedError
 
 _LENGTH = re.compile(rb"content-length:[ \t]*(\d{1,18})[ \t]*\r?\n$", re.IGNORECASE)
 # An envelope has its id before its params or after them.

@@ -5,14 +5,13 @@ from typing import Any
 
 from lsprotocol import types
 
-from context_lsp.core import params, reports
-from context_lsp.core.errors import InvalidParamsError, RequestFailedError
-from context_lsp.core.message import Json
-from context_lsp.core.setup import Wire
-from context_lsp.core.validation import read
 from context_lsp.lsp.client import Client
-from context_lsp.lsp.messages import REQUESTS
 from context_lsp.lsp.protocol import Handler
+from context_lsp.protocol import params, results
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.protocol.methods import REQUESTS
+from context_lsp.protocol.validation import read
+from context_lsp.protocol.wire import Json, Wire
 from context_lsp.sessions import workspace
 from context_lsp.sessions.service import Service
 
@@ -27,7 +26,7 @@ class Command(Wire, kw_only=True):
 
 
 def handlers(service: Service, client: Client) -> dict[str, Handler]:
-    async def compact(given: params.CompactParams) -> reports.CompactResult:
+    async def compact(given: params.CompactParams) -> results.CompactResult:
         with client.progress(given.work_done_token, "Compacting context") as progress:
             return await service.compact(given, progress)
 
@@ -48,7 +47,7 @@ def handlers(service: Service, client: Client) -> dict[str, Handler]:
             client.inform("There is nothing to compact yet.")
         return result
 
-    methods: dict[str, Callable[[Any], Awaitable[object]]] = {
+    served: dict[str, Callable[[Any], Awaitable[object]]] = {
         "context/measure": service.measure,
         "context/create": service.create,
         "context/update": service.update,
@@ -71,7 +70,7 @@ def handlers(service: Service, client: Client) -> dict[str, Handler]:
         "context/discover": workspace.discover,
         "context/agentSessions": workspace.agent_sessions,
     }
-    table = {name: _checked(REQUESTS[name].params, methods[name]) for name in REQUESTS}
+    table = {name: _checked(REQUESTS[name].params, served[name]) for name in REQUESTS}
     return table | {types.WORKSPACE_EXECUTE_COMMAND: _checked(Command, execute)}
 
 

@@ -19,9 +19,9 @@ from pygls.exceptions import JsonRpcException
 from pygls.protocol import LanguageServerProtocol
 from pygls.protocol.json_rpc import JsonRPCNotification, JsonRPCRequestMessage
 
-from context_lsp.core.errors import InvalidParamsError, RequestFailedError
-from context_lsp.core.message import Json
 from context_lsp.lsp.framing import Refusal
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.protocol.wire import Json
 
 logger = logging.getLogger(__name__)
 

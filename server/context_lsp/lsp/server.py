@@ -15,13 +15,13 @@ from pygls.lsp.server import LanguageServer
 
 from context_lsp import __version__
 from context_lsp.formats import FORMATS
-from context_lsp.lsp import messages
 from context_lsp.lsp.client import Client
 from context_lsp.lsp.framing import read_frames
 from context_lsp.lsp.handlers import COMPACT, UNDO, handlers
 from context_lsp.lsp.lenses import lenses_for
 from context_lsp.lsp.protocol import Protocol
 from context_lsp.lsp.settings import Defaults
+from context_lsp.protocol import methods
 from context_lsp.sessions.service import Service, default_home
 
 # How long requests that came before the end of input may take to finish.
@@ -33,8 +33,8 @@ class _Protocol(Protocol):
     def lsp_initialize(self, params: types.InitializeParams) -> Any:
         result = yield from super().lsp_initialize(params)
         offer = {
-            "version": messages.VERSION,
-            "methods": [*messages.REQUESTS],
+            "version": methods.VERSION,
+            "methods": [*methods.REQUESTS],
             "formats": [*FORMATS],
         }
         result.capabilities.experimental = {"context": offer}

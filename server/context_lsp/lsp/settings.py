@@ -2,13 +2,13 @@
 
 from msgspec import to_builtins
 
-from context_lsp.core.errors import InvalidParamsError
-from context_lsp.core.message import Json
-from context_lsp.core.policy import overlay
-from context_lsp.core.setup import Settings
-from context_lsp.core.validation import read
+from context_lsp.core.settings import overlay
 from context_lsp.lsp.client import Client
 from context_lsp.lsp.protocol import ClientError, Protocol
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.setup import Settings
+from context_lsp.protocol.validation import read
+from context_lsp.protocol.wire import Json
 from context_lsp.sessions.service import Service
 
 SECTION = "contextLsp"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from context_lsp.core.errors import InvalidParamsError
-from context_lsp.core.setup import Endpoint
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.setup import Endpoint
 from context_lsp.providers import SecretSource
 
 _DEFAULT_URLS = {

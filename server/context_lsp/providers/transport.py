@@ -7,7 +7,7 @@ from functools import cache
 from ssl import SSLContext
 from typing import TYPE_CHECKING, Any
 
-from context_lsp.core.message import Json
+from context_lsp.protocol.wire import Json
 from context_lsp.providers.access import Access
 from context_lsp.providers.complaints import decoded, sentences
 from context_lsp.providers.overflow import read_overflow

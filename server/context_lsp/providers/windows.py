@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from context_lsp.core.errors import RequestFailedError
-from context_lsp.core.message import Json
-from context_lsp.core.setup import Endpoint
+from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.protocol.setup import Endpoint
+from context_lsp.protocol.wire import Json
 from context_lsp.providers import SecretSource
 from context_lsp.providers.access import Access, authorize, locate
 from context_lsp.providers.transport import ProviderError, RefusedError, request

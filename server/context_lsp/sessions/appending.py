@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from context_lsp import formats
 from context_lsp.core.calibration import Report, first_calibration
-from context_lsp.core.errors import InvalidParamsError, RequestFailedError
 from context_lsp.core.events import Calibrated, Prepared
-from context_lsp.core.params import AppendParams
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.protocol.params import AppendParams
 from context_lsp.sessions.configuring import change_to
 from context_lsp.sessions.frame import RECALL
 from context_lsp.sessions.gauge import fixed_tokens

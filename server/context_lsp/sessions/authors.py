@@ -1,11 +1,11 @@
 """Who writes a session's summaries, and backing off from a model that fails."""
 
-from context_lsp.compaction.contract import Model
-from context_lsp.core.errors import RequestFailedError
-from context_lsp.core.reports import Notice, SummarizeParams, SummarizeResult, Trigger
-from context_lsp.core.setup import SummarizerSettings
+from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.protocol.results import Notice, SummarizeParams, SummarizeResult, Trigger
+from context_lsp.protocol.setup import SummarizerSettings
 from context_lsp.sessions.host import Host
 from context_lsp.sessions.session import Session
+from context_lsp.summarizers.model import Model
 
 _ASSUMED_OUTPUT = 4096
 _LONGEST_REST = 64

@@ -5,11 +5,11 @@ import re
 from msgspec.structs import replace
 
 from context_lsp.compaction.contract import Proposal
-from context_lsp.core.errors import RequestFailedError
 from context_lsp.core.events import Compacted
 from context_lsp.core.message import readable_text
-from context_lsp.core.reports import Checkpoint, EditRange, Trigger
 from context_lsp.core.view import Edit, Mask, Summary
+from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.protocol.results import Checkpoint, EditRange, Trigger
 from context_lsp.sessions.session import Session, now
 from context_lsp.sessions.snapshots import edited
 

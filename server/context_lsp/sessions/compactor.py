@@ -10,18 +10,19 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from context_lsp.compaction.chain import Chain
-from context_lsp.compaction.chain_limits import chain_limits
-from context_lsp.compaction.contract import Goal, Model, Progress, Proposal, Snapshot
-from context_lsp.compaction.window import compact_window
-from context_lsp.core.errors import RequestFailedError, UserError
-from context_lsp.core.reports import Breakdown, Checkpoint, DidChange, DidCompact, Trigger
+from context_lsp.compaction.chain.limits import chain_limits
+from context_lsp.compaction.chain.strategy import Chain
+from context_lsp.compaction.contract import Goal, Proposal, Snapshot
+from context_lsp.compaction.window.strategy import compact_window
+from context_lsp.protocol.errors import RequestFailedError, UserError
+from context_lsp.protocol.results import Breakdown, Checkpoint, DidChange, DidCompact, Trigger
 from context_lsp.sessions import checkpoints
 from context_lsp.sessions.authors import Authors
 from context_lsp.sessions.gauge import breakdown_of, fixed_tokens
 from context_lsp.sessions.host import Host
 from context_lsp.sessions.session import Session
 from context_lsp.sessions.snapshots import take_snapshot
+from context_lsp.summarizers.model import Model, Progress
 
 logger = logging.getLogger(__name__)
 
@@ -242,7 +243,7 @@ class Compactor:
     def _propose_chain(
         self, snapshot: Snapshot, job: Job, model: Model | None
     ) -> Awaitable[Proposal | None]:
-        limits = chain_limits(snapshot.policy.chain, os.environ)
+        limits = chain_limits(snapshot.settings.chain, os.environ)
         return self._chain.compact(snapshot, limits, job.focus, model, job.progress)
 
     def _check_met(self, target: int) -> None:

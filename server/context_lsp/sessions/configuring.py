@@ -9,16 +9,16 @@ from msgspec import convert, to_builtins
 from msgspec.structs import asdict, replace
 
 from context_lsp import formats
-from context_lsp.compaction.chain_limits import chain_limits
+from context_lsp.compaction.chain.limits import chain_limits
 from context_lsp.core.budget import Budget
-from context_lsp.core.config import Config, WindowSource
-from context_lsp.core.errors import InvalidParamsError, RequestFailedError
 from context_lsp.core.events import Configured
-from context_lsp.core.message import Json
-from context_lsp.core.policy import overlay, resolve
 from context_lsp.core.request import Request, Tool
-from context_lsp.core.setup import Endpoint, Settings, Setup
+from context_lsp.core.settings import overlay, resolve
+from context_lsp.core.stored_setup import StoredSetup, WindowSource
 from context_lsp.counting import lookup_model
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.protocol.setup import Endpoint, Settings, Setup
+from context_lsp.protocol.wire import Json
 from context_lsp.providers import SecretSource
 from context_lsp.store.database import encode
 
@@ -26,9 +26,9 @@ ASSUMED_WINDOW = 128_000
 
 
 async def find_limits(
-    old: Config, setup: Setup, secrets: SecretSource, assume: bool = False
+    old: StoredSetup, setup: Setup, secrets: SecretSource, assume: bool = False
 ) -> dict[str, Any]:
-    """The fields of `Config` that say which model it is, and how much that takes."""
+    """The fields of `StoredSetup` that say which model it is, and how much that takes."""
     model = setup.model or old.model
     if model == old.model and setup.endpoint in (None, old.endpoint):
         limits: dict[str, Any] = {"max_output": setup.max_output or old.max_output}
@@ -68,7 +68,9 @@ async def find_limits(
     }
 
 
-def configured(old: Config, setup: Setup, limits: dict[str, Any], defaults: Json) -> Config:
+def configured(
+    old: StoredSetup, setup: Setup, limits: dict[str, Any], defaults: Json
+) -> StoredSetup:
     new = replace(old, **limits, format=setup.format or old.format)
     if setup.title is not None:
         new = replace(new, title=setup.title)
@@ -85,13 +87,13 @@ def configured(old: Config, setup: Setup, limits: dict[str, Any], defaults: Json
     return new
 
 
-def with_request(config: Config, request: Request) -> Config:
+def with_request(config: StoredSetup, request: Request) -> StoredSetup:
     """Add what a whole request body holds to what the `Setup` beside it gave."""
     tools = (*formats.separate_mcp_tools(request.tools, config.format), *config.tools)
     return replace(config, native=request.native, tools=tools, options=request.options)
 
 
-def change_to(old: Config, new: Config) -> Configured | None:
+def change_to(old: StoredSetup, new: StoredSetup) -> Configured | None:
     sent = new.model, new.format, new.native, new.system_prompt, new.instructions, new.tools
     new = replace(new, stamp=crc32(encode(to_builtins(sent)).encode()))
     before = asdict(old)
@@ -99,7 +101,7 @@ def change_to(old: Config, new: Config) -> Configured | None:
     return Configured(to_builtins(changes)) if changes else None
 
 
-def setup_of(config: Config, title: str) -> Setup:
+def setup_of(config: StoredSetup, title: str) -> Setup:
     servers: dict[str, list[Json]] = {}
     for tool in config.tools:
         if tool.server is not None:
@@ -137,7 +139,7 @@ async def _ask(
     return (limits.window, limits.max_output) if limits else None
 
 
-def _system_prompt(config: Config) -> str:
+def _system_prompt(config: StoredSetup) -> str:
     native = formats.system_texts(config.native) if config.native else []
     return "\n\n".join(filter(None, [*native, config.system_prompt]))
 
@@ -164,7 +166,7 @@ def _read(raws: list[Json], server: str | None, format: str, where: str) -> list
     return [Tool(raw, server, format) for raw in raws]
 
 
-def _check(config: Config, defaults: Json) -> None:
+def _check(config: StoredSetup, defaults: Json) -> None:
     policy = resolve(defaults, config.settings, os.environ)
     if policy.output_reserve and Budget.of(config.window, policy).block_at == 0:
         raise InvalidParamsError(

@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from context_lsp import formats
-from context_lsp.core.config import Config
-from context_lsp.core.message import Json
-from context_lsp.core.params import ImportParams
-from context_lsp.core.setup import Setup
+from context_lsp.core.stored_setup import StoredSetup
 from context_lsp.counting import counter_for
+from context_lsp.protocol.params import ImportParams
+from context_lsp.protocol.setup import Setup
+from context_lsp.protocol.wire import Json
 from context_lsp.sessions import importing
 from context_lsp.sessions.compactor import Compactor
 from context_lsp.sessions.configuring import change_to, configured, find_limits, with_request
@@ -36,8 +36,8 @@ async def create(
     listed = (body or {}).get(key)
     first = len(listed) - len(request.history) if isinstance(listed, list) else 0
     arrivals = read_arrivals(format, request.history, f"body.{key}", first)
-    limits = await find_limits(Config(), setup, host.secret)
-    config = configured(Config(parent_id=parent_id), setup, limits, registry.defaults)
+    limits = await find_limits(StoredSetup(), setup, host.secret)
+    config = configured(StoredSetup(parent_id=parent_id), setup, limits, registry.defaults)
     config = with_request(config, request)
     await _load_vocabulary(config)
 
@@ -54,16 +54,16 @@ async def create(
 async def import_file(
     registry: Registry, host: Host, params: ImportParams
 ) -> tuple[Compactor, str]:
-    from context_lsp.sources.importing import Follower
+    from context_lsp.agent_logs.files import Follower
 
     path = Path(os.path.expanduser(params.path)).absolute()  # noqa: PTH111
     follower = Follower(path, params.format, growing=bool(params.follow))
     transcript = await asyncio.to_thread(follower.read)
     request, steps = await asyncio.to_thread(importing.split, transcript, path)
     setup = importing.setup_for(transcript, params)
-    limits = await find_limits(Config(), setup, host.secret, assume=True)
+    limits = await find_limits(StoredSetup(), setup, host.secret, assume=True)
     limits = importing.large_enough(limits, transcript, params)
-    config = with_request(configured(Config(), setup, limits, registry.defaults), request)
+    config = with_request(configured(StoredSetup(), setup, limits, registry.defaults), request)
     config = replace(config, notices=tuple(transcript.warnings))
     sums = None
     if params.follow:
@@ -83,12 +83,12 @@ async def import_file(
     return compactor, transcript.source
 
 
-def _configure(session: Session, config: Config) -> None:
-    if change := change_to(Config(), config):
+def _configure(session: Session, config: StoredSetup) -> None:
+    if change := change_to(StoredSetup(), config):
         session.record(change)
 
 
-async def _load_vocabulary(config: Config) -> None:
+async def _load_vocabulary(config: StoredSetup) -> None:
     counter = counter_for(config.model, config.format)
     if not counter.is_ready:
         await asyncio.to_thread(counter.text, " ")

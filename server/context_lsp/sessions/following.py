@@ -6,15 +6,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from context_lsp.core.errors import RequestFailedError, UserError
-from context_lsp.core.reports import Notice
-from context_lsp.core.setup import Setup
+from context_lsp.agent_logs.files import Follower
 from context_lsp.core.transcript import Transcript
+from context_lsp.protocol.errors import RequestFailedError, UserError
+from context_lsp.protocol.results import Notice
+from context_lsp.protocol.setup import Setup
 from context_lsp.sessions import importing
 from context_lsp.sessions.compactor import Compactor
 from context_lsp.sessions.configuring import change_to, find_limits, with_request
 from context_lsp.sessions.host import Host
-from context_lsp.sources.importing import Follower
 
 POLL_SECONDS = 0.2
 

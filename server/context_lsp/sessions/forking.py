@@ -4,12 +4,12 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from context_lsp.core.config import Config
-from context_lsp.core.errors import InvalidParamsError
 from context_lsp.core.events import Appended, Calibrated, Compacted, Pinned
-from context_lsp.core.params import ForkParams
 from context_lsp.core.state import State, reaches
+from context_lsp.core.stored_setup import StoredSetup
 from context_lsp.core.view import Edit, Mask
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.params import ForkParams
 from context_lsp.sessions import checkpoints
 from context_lsp.sessions.configuring import change_to
 from context_lsp.sessions.recall import check_entry
@@ -40,7 +40,7 @@ def fill_fork(source: Session, fork: Session, at_id: int, numbers: list[int]) ->
     """Call it while `fork` is `writing`."""
     state, database = source.state, source.database
     ids = [entry_id for entry_id in state.ids if entry_id <= at_id]
-    if change := change_to(Config(), replace(state.config, follows=None, notices=())):
+    if change := change_to(StoredSetup(), replace(state.config, follows=None, notices=())):
         fork.record(change)
     database.copy_entries(source.number, fork.number, ids)
     offloads = {i: _moved(state.offloads[i], source, fork) for i in ids if i in state.offloads}

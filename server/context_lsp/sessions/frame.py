@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from context_lsp import formats
 from context_lsp.core.budget import Budget
-from context_lsp.core.config import Config
 from context_lsp.core.events import Settled
 from context_lsp.core.message import Message, Weight
-from context_lsp.core.policy import Policy
-from context_lsp.core.reports import BreakdownItem, Category
 from context_lsp.core.request import Function, Preamble, Rendering, Tool
+from context_lsp.core.settings import EffectiveSettings
+from context_lsp.core.stored_setup import StoredSetup
 from context_lsp.core.view import Item
 from context_lsp.counting import counter_for
+from context_lsp.protocol.results import BreakdownItem, Category
 
 _PORTABLE_NAME = re.compile(r"[a-zA-Z0-9_-]+")
 RECALL = "context_recall"
@@ -39,7 +39,7 @@ RECALL_TOOL = Tool(
 class Frame:
     """It is replaced when the set-up changes. Nothing is counted until it is asked for."""
 
-    def __init__(self, config: Config, policy: Policy) -> None:
+    def __init__(self, config: StoredSetup, policy: EffectiveSettings) -> None:
         self.config = config
         self.policy = policy
         self.counter = counter_for(config.model, config.format)

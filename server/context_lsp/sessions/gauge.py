@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from context_lsp.compaction.calls import describe, one_line
+from context_lsp.analysis.calls import describe, one_line
 from context_lsp.core.limits import MIB
 from context_lsp.core.message import Call, Message, Text
-from context_lsp.core.reports import Basis, Breakdown, BreakdownItem, Categories, Notice
 from context_lsp.counting import byte_limit
 from context_lsp.formats import pair_calls
+from context_lsp.protocol.results import Basis, Breakdown, BreakdownItem, Categories, Notice
 from context_lsp.sessions.session import Reading, Session
 
 MANY_COMPACTIONS = 5

@@ -1,7 +1,7 @@
 """What the service asks of the front end that runs it."""
 
-from context_lsp.core.errors import RequestFailedError
-from context_lsp.core.reports import DidChange, DidCompact, SummarizeParams, SummarizeResult
+from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.protocol.results import DidChange, DidCompact, SummarizeParams, SummarizeResult
 
 
 class Host:

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from context_lsp import formats
 from context_lsp.compaction.contract import Proposal
 from context_lsp.core.calibration import Calibration, Report
-from context_lsp.core.errors import InvalidParamsError, RequestFailedError
 from context_lsp.core.events import Calibrated, Followed, Rewound, Undone
 from context_lsp.core.request import Request
-from context_lsp.core.setup import Setup
 from context_lsp.core.transcript import Condensed, Reading, Said, Transcript
 from context_lsp.core.view import Summary
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.protocol.setup import Setup
 from context_lsp.sessions import checkpoints
 from context_lsp.sessions.intake import Intake, read_arrivals
 from context_lsp.sessions.session import Session

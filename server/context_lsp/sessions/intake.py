@@ -7,14 +7,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from context_lsp import formats
-from context_lsp.compaction.calls import one_line
+from context_lsp.analysis.calls import one_line
+from context_lsp.analysis.words import typed_text
 from context_lsp.compaction.stubs import offload_stub
-from context_lsp.compaction.words import typed_text
-from context_lsp.core.errors import RequestFailedError
 from context_lsp.core.events import Appended
 from context_lsp.core.limits import MAX_MESSAGE_BYTES, MIB
-from context_lsp.core.message import Json, Message, Result, Weight, utf8_size
+from context_lsp.core.message import Message, Result, Weight, utf8_size
 from context_lsp.core.view import Mask
+from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.protocol.wire import Json
 from context_lsp.sessions.frame import RECALL, Frame
 from context_lsp.sessions.session import Session
 from context_lsp.store.database import encode

@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from context_lsp.core.calibration import Report
-from context_lsp.core.errors import RequestFailedError
 from context_lsp.core.events import Prepared
-from context_lsp.core.reports import Notice, PrepareResult
 from context_lsp.core.request import Rendering
-from context_lsp.core.setup import Rejected
+from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.protocol.results import Notice, PrepareResult
+from context_lsp.protocol.setup import Rejected
 from context_lsp.sessions.appending import calibrate, prepared_body
 from context_lsp.sessions.compactor import Compactor, Job, OvertakenError
 from context_lsp.sessions.configuring import change_to

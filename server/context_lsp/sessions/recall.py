@@ -3,10 +3,10 @@
 import asyncio
 import re
 
-from context_lsp.core.errors import InvalidParamsError, RequestFailedError
-from context_lsp.core.params import RecallParams
-from context_lsp.core.reports import RecallResult
 from context_lsp.core.view import Entry
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.protocol.params import RecallParams
+from context_lsp.protocol.results import RecallResult
 from context_lsp.sessions.frame import RECALL
 from context_lsp.sessions.session import Session
 from context_lsp.store.search import Passage, SearchIndex, query_words

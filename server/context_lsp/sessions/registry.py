@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from context_lsp.core.message import Json
+from context_lsp.protocol.wire import Json
 from context_lsp.sessions.compactor import Compactor
 from context_lsp.sessions.host import Host
 from context_lsp.sessions.session import Session, unknown_session
@@ -13,8 +13,8 @@ from context_lsp.store.database import Database
 from context_lsp.store.folder import Folder
 
 if TYPE_CHECKING:
+    from context_lsp.agent_logs.files import Follower
     from context_lsp.sessions.following import Tracker
-    from context_lsp.sources.importing import Follower
 
 
 class Registry:

@@ -9,12 +9,12 @@ from pathlib import Path
 from msgspec import convert, to_builtins
 from msgspec.structs import replace
 
-from context_lsp.compaction.contract import Progress
-from context_lsp.compaction.window import with_edited_summary
-from context_lsp.core import events, params, reports
-from context_lsp.core.errors import InvalidParamsError, RequestFailedError
-from context_lsp.core.message import Json
-from context_lsp.core.setup import Settings
+from context_lsp.compaction.window.strategy import with_edited_summary
+from context_lsp.core import events
+from context_lsp.protocol import params, results
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.protocol.setup import Settings
+from context_lsp.protocol.wire import Json
 from context_lsp.sessions import appending, checkpoints, creating, forking, preparing
 from context_lsp.sessions.compactor import Compactor, Draft, Job, OvertakenError
 from context_lsp.sessions.configuring import change_to, configured, find_limits, setup_of
@@ -22,6 +22,7 @@ from context_lsp.sessions.host import Host
 from context_lsp.sessions.recall import check_entry, recall
 from context_lsp.sessions.registry import Registry
 from context_lsp.sessions.timeline import timeline
+from context_lsp.summarizers.model import Progress
 
 _MOST_PREVIEWS = 16
 
@@ -52,12 +53,12 @@ class Service:
     def close(self) -> None:
         self._registry.close()
 
-    async def measure(self, given: params.MeasureParams) -> reports.Breakdown:
+    async def measure(self, given: params.MeasureParams) -> results.Breakdown:
         with closing(Registry(Host(), None, self._registry.defaults)) as scratch:
             made = await creating.create(scratch, self._host, given, given.body, offload=False)
             return made.breakdown(bool(given.detail))
 
-    async def measure_session(self, given: params.UpdateParams, detail: bool) -> reports.Breakdown:
+    async def measure_session(self, given: params.UpdateParams, detail: bool) -> results.Breakdown:
         """The breakdown that a session would have after an update, which is not made."""
         async with self._reading(given.session_id) as compactor:
             config, body = compactor.session.state.config, compactor.session.body()
@@ -68,19 +69,19 @@ class Service:
         )
         return await self.measure(replace(setup, body=body, detail=detail))
 
-    async def create(self, given: params.CreateParams) -> reports.SessionResult:
+    async def create(self, given: params.CreateParams) -> results.SessionResult:
         if given.parent_id is not None:
             await self._registry.open(given.parent_id)
         made = await creating.create(self._registry, self._host, given, given.body, given.parent_id)
-        return reports.SessionResult(session_id=made.session.id, breakdown=made.announce())
+        return results.SessionResult(session_id=made.session.id, breakdown=made.announce())
 
-    async def import_file(self, given: params.ImportParams) -> reports.ImportResult:
+    async def import_file(self, given: params.ImportParams) -> results.ImportResult:
         made, source = await creating.import_file(self._registry, self._host, given)
-        return reports.ImportResult(
+        return results.ImportResult(
             session_id=made.session.id, source=source, breakdown=made.announce()
         )
 
-    async def update(self, given: params.UpdateParams) -> reports.BreakdownResult:
+    async def update(self, given: params.UpdateParams) -> results.BreakdownResult:
         async with self._changing(given.session_id) as compactor:
             session = compactor.session
             limits = await find_limits(session.state.config, given, self._host.secret)
@@ -92,25 +93,25 @@ class Service:
                     session.settle()
             switched = (new.model, new.window) != (old.model, old.window)
             compactor.start_if_due("modelSwitch" if switched else "threshold")
-            return reports.BreakdownResult(breakdown=compactor.announce())
+            return results.BreakdownResult(breakdown=compactor.announce())
 
-    async def get(self, given: params.GetParams) -> reports.GetResult:
+    async def get(self, given: params.GetParams) -> results.GetResult:
         async with self._reading(given.session_id) as compactor:
             state = compactor.session.state
-            return reports.GetResult(
+            return results.GetResult(
                 setup=setup_of(state.config, state.title),
                 last_id=state.last_id,
                 read_only=state.config.follows is not None,
                 breakdown=compactor.breakdown(),
             )
 
-    async def append(self, given: params.AppendParams) -> reports.AppendResult:
+    async def append(self, given: params.AppendParams) -> results.AppendResult:
         async with self._changing(given.session_id) as compactor:
             ids = await appending.append(compactor.session, given, self._recalled)
             compactor.start_if_due()
-            return reports.AppendResult(ids=ids, breakdown=compactor.announce())
+            return results.AppendResult(ids=ids, breakdown=compactor.announce())
 
-    async def prepare(self, given: params.PrepareParams) -> reports.PrepareResult:
+    async def prepare(self, given: params.PrepareParams) -> results.PrepareResult:
         return await preparing.prepare(await self._registry.open(given.session_id), given.rejected)
 
     async def export(self, session_id: str) -> Json:
@@ -118,13 +119,13 @@ class Service:
         async with self._reading(session_id) as compactor:
             return compactor.session.body()
 
-    async def breakdown(self, given: params.BreakdownParams) -> reports.Breakdown:
+    async def breakdown(self, given: params.BreakdownParams) -> results.Breakdown:
         async with self._reading(given.session_id) as compactor:
             return compactor.breakdown(bool(given.detail), given.draft or "")
 
     async def compact(
         self, given: params.CompactParams, progress: Progress, settings: Settings | None = None
-    ) -> reports.CompactResult:
+    ) -> results.CompactResult:
         """`settings` hold for as long as this service runs, and are not stored."""
         async with self._changing(given.session_id) as compactor:
             session = compactor.session
@@ -133,11 +134,11 @@ class Service:
         job = Job("manual", given.target_tokens, given.focus or "", progress)
         if not given.preview:
             checkpoint = await compactor.run(job, lambda: True)
-            return reports.CompactResult(checkpoint=checkpoint, breakdown=compactor.breakdown())
+            return results.CompactResult(checkpoint=checkpoint, breakdown=compactor.breakdown())
         draft = await compactor.preview(job)
         async with self._reading(given.session_id):
             if draft is None:
-                return reports.CompactResult(checkpoint=None, breakdown=compactor.breakdown())
+                return results.CompactResult(checkpoint=None, breakdown=compactor.breakdown())
             if session.state.disturbed != draft.basis:
                 raise OvertakenError
             preview_id = secrets.token_hex(8)
@@ -145,11 +146,11 @@ class Service:
             for oldest in list(self._previews)[:-_MOST_PREVIEWS]:
                 del self._previews[oldest]
             preview = checkpoints.preview_of(checkpoints.drafted(session, draft.proposal, "manual"))
-            return reports.CompactResult(
+            return results.CompactResult(
                 checkpoint=preview, preview_id=preview_id, breakdown=compactor.breakdown()
             )
 
-    async def apply_preview(self, given: params.ApplyPreviewParams) -> reports.CheckpointResult:
+    async def apply_preview(self, given: params.ApplyPreviewParams) -> results.CheckpointResult:
         async with self._changing(given.session_id) as compactor:
             stale = RequestFailedError(
                 "stalePreview",
@@ -168,9 +169,9 @@ class Service:
                 raise stale from None
             breakdown = compactor.announce()
             compactor.tell("completed", "manual", checkpoint)
-            return reports.CheckpointResult(checkpoint=checkpoint, breakdown=breakdown)
+            return results.CheckpointResult(checkpoint=checkpoint, breakdown=breakdown)
 
-    async def undo(self, given: params.UndoParams) -> reports.CheckpointResult:
+    async def undo(self, given: params.UndoParams) -> results.CheckpointResult:
         async with self._changing(given.session_id) as compactor:
             session = compactor.session
             with session.writing():
@@ -180,22 +181,22 @@ class Service:
                 session.record(events.Undone(undone.number))
                 session.settle()
             checkpoint = checkpoints.report_of(session, undone)
-            return reports.CheckpointResult(checkpoint=checkpoint, breakdown=compactor.announce())
+            return results.CheckpointResult(checkpoint=checkpoint, breakdown=compactor.announce())
 
-    async def checkpoints(self, given: params.CheckpointsParams) -> reports.CheckpointsResult:
+    async def checkpoints(self, given: params.CheckpointsParams) -> results.CheckpointsResult:
         async with self._reading(given.session_id) as compactor:
             known = compactor.session.state.checkpoints
             if given.number is not None and given.number not in known:
                 raise InvalidParamsError("number", f"there is no checkpoint {given.number}")
             numbers = [given.number] if given.number else sorted(known, reverse=True)
             told = [checkpoints.report_of(compactor.session, known[number]) for number in numbers]
-            return reports.CheckpointsResult(checkpoints=told)
+            return results.CheckpointsResult(checkpoints=told)
 
-    async def timeline(self, given: params.TimelineParams) -> reports.TimelineResult:
+    async def timeline(self, given: params.TimelineParams) -> results.TimelineResult:
         async with self._reading(given.session_id) as compactor:
             return timeline(compactor.session, given)
 
-    async def pin(self, given: params.PinParams) -> reports.BreakdownResult:
+    async def pin(self, given: params.PinParams) -> results.BreakdownResult:
         async with self._changing(given.session_id) as compactor:
             session = compactor.session
             with session.writing():
@@ -203,15 +204,15 @@ class Service:
                 if given.pinned != (given.id in session.state.pins):
                     session.record(events.Pinned(given.id, given.pinned))
                     session.settle()
-            return reports.BreakdownResult(breakdown=compactor.announce())
+            return results.BreakdownResult(breakdown=compactor.announce())
 
-    async def recall(self, given: params.RecallParams) -> reports.RecallResult:
+    async def recall(self, given: params.RecallParams) -> results.RecallResult:
         async with self._reading(given.session_id) as compactor:
             result = await recall(compactor.session, given)
             self._recalled.add(hash(result.text))
             return result
 
-    async def rewind(self, given: params.RewindParams) -> reports.BreakdownResult:
+    async def rewind(self, given: params.RewindParams) -> results.BreakdownResult:
         async with self._changing(given.session_id) as compactor:
             session = compactor.session
             with session.writing():
@@ -220,19 +221,19 @@ class Service:
                 if given.to_id < session.state.last_id:
                     session.record(events.Rewound(given.to_id))
                     session.settle()
-            return reports.BreakdownResult(breakdown=compactor.announce())
+            return results.BreakdownResult(breakdown=compactor.announce())
 
-    async def fork(self, given: params.ForkParams) -> reports.SessionResult:
+    async def fork(self, given: params.ForkParams) -> results.SessionResult:
         async with self._reading(given.session_id) as compactor:
             source = compactor.session
             point = forking.fork_point(source, given)
             made = self._registry.create(lambda fork: forking.fill_fork(source, fork, *point))
-            return reports.SessionResult(session_id=made.session.id, breakdown=made.announce())
+            return results.SessionResult(session_id=made.session.id, breakdown=made.announce())
 
-    async def list_sessions(self, given: params.ListParams) -> reports.ListResult:
+    async def list_sessions(self, given: params.ListParams) -> results.ListResult:
         listings = [each | {"sessionId": key} for key, each in self._registry.database.listings()]
-        sessions = convert(listings[::-1], list[reports.SessionInfo])
-        return reports.ListResult(
+        sessions = convert(listings[::-1], list[results.SessionInfo])
+        return results.ListResult(
             sessions=sorted(sessions, key=lambda s: s.updated_at, reverse=True)
         )
 

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from context_lsp import formats
 from context_lsp.core.calibration import Scale
-from context_lsp.core.errors import RequestFailedError
 from context_lsp.core.events import Event, Settled
-from context_lsp.core.message import Json
-from context_lsp.core.policy import overlay, resolve
 from context_lsp.core.request import Rendering
+from context_lsp.core.settings import overlay, resolve
 from context_lsp.core.state import State
 from context_lsp.core.view import Entry, Item
+from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.protocol.wire import Json
 from context_lsp.sessions.frame import Frame
 from context_lsp.sessions.viewer import Sight, Viewer
 from context_lsp.store.database import Database

@@ -54,7 +54,7 @@ async def take_snapshot(session: Session, whole: bool) -> Snapshot:
         plan=frame.config.plan,
         system_text=frame.system_text,
         fixed=fixed,
-        policy=frame.policy,
+        settings=frame.policy,
         counter=frame.counter,
         view=view,
         measure=measure,

@@ -2,9 +2,9 @@
 
 from bisect import bisect_left, bisect_right
 
-from context_lsp.core.params import TimelineParams
-from context_lsp.core.reports import TimelineEntry, TimelineResult
 from context_lsp.core.view import Entry, Mask
+from context_lsp.protocol.params import TimelineParams
+from context_lsp.protocol.results import TimelineEntry, TimelineResult
 from context_lsp.sessions.session import Session
 from context_lsp.sessions.viewer import Sight
 

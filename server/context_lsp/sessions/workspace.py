@@ -4,10 +4,10 @@ import asyncio
 import os
 from pathlib import Path, PurePath
 
-from context_lsp.core.errors import RequestFailedError
-from context_lsp.core.params import AgentSessionsParams, DiscoverParams
 from context_lsp.counting import counter_for
-from context_lsp.sources.reports import AgentSessionsResult, DiscoverResult, Section
+from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.protocol.params import AgentSessionsParams, DiscoverParams
+from context_lsp.protocol.workspace import AgentSessionsResult, DiscoverResult, Section
 
 # The model and window that prices are given in, where no session says otherwise.
 REFERENCE = ("gpt-4o", 128_000)
@@ -24,7 +24,7 @@ _INSTRUCTION_FILES = (
 
 
 async def discover(params: DiscoverParams) -> DiscoverResult:
-    from context_lsp.sources import discovery
+    from context_lsp.workspace import discovery
 
     counter = counter_for(params.model or REFERENCE[0], "openai-chat")
     root = _folder(params.root).resolve()
@@ -32,7 +32,7 @@ async def discover(params: DiscoverParams) -> DiscoverResult:
 
 
 async def agent_sessions(params: AgentSessionsParams) -> AgentSessionsResult:
-    from context_lsp.sources import locating
+    from context_lsp.agent_logs import locating
 
     found = await asyncio.to_thread(locating.agent_sessions, _folder(params.root))
     return AgentSessionsResult(sessions=found)
@@ -43,7 +43,7 @@ def is_instruction_file(path: PurePath) -> bool:
 
 
 def price_sections(text: str, model: str) -> list[Section]:
-    from context_lsp.sources import markdown
+    from context_lsp.workspace import markdown
 
     return markdown.price_sections(text, counter_for(model, "openai-chat"))
 

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from context_lsp.core.events import Event
-from context_lsp.core.message import Json
+from context_lsp.protocol.wire import Json
 from context_lsp.store.failures import STORAGE_ERRORS, storage_failure
 from context_lsp.store.migrations import is_current, migrate
 

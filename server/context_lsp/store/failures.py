@@ -3,7 +3,7 @@
 import errno
 import sqlite3
 
-from context_lsp.core.errors import RequestFailedError
+from context_lsp.protocol.errors import RequestFailedError
 
 STORAGE_ERRORS = (sqlite3.DatabaseError, OSError)
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from context_lsp.core.errors import RequestFailedError
+from context_lsp.protocol.errors import RequestFailedError
 
 # "ctxl", which marks a database as ours.
 APPLICATION_ID = 0x6374786C

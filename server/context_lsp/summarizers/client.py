@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from context_lsp.compaction.contract import Model, Reply
-from context_lsp.core.errors import RequestFailedError
-from context_lsp.core.reports import SummarizeResult
 from context_lsp.counting import Counter
+from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.protocol.results import SummarizeResult
 from context_lsp.providers.overflow import read_overflow
+from context_lsp.summarizers.model import Model, Reply
 
 CLIENT_SECONDS = 180
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import msgspec
 
-from context_lsp.compaction.contract import Model, Reply
-from context_lsp.core.errors import InvalidParamsError, RequestFailedError
-from context_lsp.core.setup import Endpoint, SummarizerSettings
 from context_lsp.counting import Counter, counter_for, lookup_model
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.protocol.setup import Endpoint, SummarizerSettings
 from context_lsp.providers import SecretSource
 from context_lsp.providers.access import Access, authorize
 from context_lsp.providers.transport import ProviderError, RefusedError, request
 from context_lsp.providers.windows import EndpointLimits, limits_at
-from context_lsp.summarizers import anthropic, gemini, ollama, openai
-from context_lsp.summarizers.dialect import Answer, Ask, Dialect
+from context_lsp.summarizers.dialects import anthropic, gemini, ollama, openai
+from context_lsp.summarizers.dialects.base import Answer, Ask, Dialect
+from context_lsp.summarizers.model import Model, Reply
 
 HOSTED_SECONDS = 180
 LOCAL_SECONDS = 600

@@ -1,9 +1,7 @@
 """A message has one part for each content block."""
 
-from context_lsp.core.errors import InvalidParamsError
 from context_lsp.core.message import (
     Call,
-    Json,
     Media,
     Message,
     Other,
@@ -23,6 +21,8 @@ from context_lsp.formats.fields import (
     role_of,
     string,
 )
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.wire import Json
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system"}
 

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from context_lsp.core.message import Call, Json, Media, Message, Part, Result, Text
+from context_lsp.core.message import Call, Media, Message, Part, Result, Text
 from context_lsp.core.request import Function
 from context_lsp.formats.writer import (
     NO_OUTPUT,
@@ -12,6 +12,7 @@ from context_lsp.formats.writer import (
     is_portable,
     left_out,
 )
+from context_lsp.protocol.wire import Json
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 

@@ -1,6 +1,6 @@
 """A message's parts are, in order: its reasoning, content, refusal and calls."""
 
-from context_lsp.core.message import Call, Json, Media, Message, Part, Reasoning, Role, Text
+from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Role, Text
 from context_lsp.formats.content import inline_file, media_at, other, result_of
 from context_lsp.formats.fields import (
     arguments_text,
@@ -11,6 +11,7 @@ from context_lsp.formats.fields import (
     role_of,
     string,
 )
+from context_lsp.protocol.wire import Json
 
 ROLES: dict[str, Role] = {
     "system": "system",

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from context_lsp.core.message import Call, Json, Media, Message, Part, Reasoning, Result, Text
+from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Result, Text
 from context_lsp.core.request import Function
 from context_lsp.formats.chat.reading import REASONING_KEYS
 from context_lsp.formats.fields import json_text, without
@@ -14,6 +14,7 @@ from context_lsp.formats.writer import (
     is_portable,
     left_out,
 )
+from context_lsp.protocol.wire import Json
 
 
 def write(message: Message) -> list[Json]:

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Any
 
-from context_lsp.core.message import Json
+from context_lsp.protocol.wire import Json
 
 
 def spelled(holder: Json, key: str) -> str:

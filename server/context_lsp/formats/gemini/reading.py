@@ -1,7 +1,6 @@
 """A message has one part for each of its `parts`."""
 
-from context_lsp.core.errors import InvalidParamsError
-from context_lsp.core.message import Call, Json, Media, Message, Part, Reasoning, Result, Role, Text
+from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Result, Role, Text
 from context_lsp.formats.content import kind_of, other
 from context_lsp.formats.fields import (
     arguments_text,
@@ -13,6 +12,8 @@ from context_lsp.formats.fields import (
     string,
 )
 from context_lsp.formats.gemini.keys import lookup, part_list, spelled
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.wire import Json
 
 ROLES: dict[str, Role] = {
     "user": "user",

@@ -1,10 +1,11 @@
 from collections.abc import Sequence
 
-from context_lsp.core.message import Call, Json, Media, Message, Part, Result
+from context_lsp.core.message import Call, Media, Message, Part, Result
 from context_lsp.core.request import Function
 from context_lsp.formats.fields import without
 from context_lsp.formats.gemini.keys import part_list, spelled
 from context_lsp.formats.writer import NO_OUTPUT, Changes, arguments_object, edit_blocks, left_out
+from context_lsp.protocol.wire import Json
 
 
 def write(message: Message) -> list[Json]:

@@ -1,6 +1,6 @@
 """A message's parts are, in order: its thinking, content, images and calls."""
 
-from context_lsp.core.message import Call, Json, Media, Message, Part, Reasoning, Role, Text
+from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Role, Text
 from context_lsp.formats.content import result_of
 from context_lsp.formats.fields import (
     arguments_text,
@@ -12,6 +12,7 @@ from context_lsp.formats.fields import (
     string,
     wrong_type,
 )
+from context_lsp.protocol.wire import Json
 
 ROLES: dict[str, Role] = {
     "system": "system",

@@ -1,7 +1,6 @@
 """A message item has one part for each content block. Any other item is one part."""
 
-from context_lsp.core.errors import InvalidParamsError
-from context_lsp.core.message import Call, Json, Media, Message, Part, Reasoning, Result, Role, Text
+from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Result, Role, Text
 from context_lsp.formats.content import inline_file, media_at, other, result_of
 from context_lsp.formats.fields import (
     arguments_text,
@@ -12,6 +11,8 @@ from context_lsp.formats.fields import (
     role_of,
     string,
 )
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.wire import Json
 
 ROLES: dict[str, Role] = {
     "system": "system",

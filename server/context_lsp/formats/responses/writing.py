@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from context_lsp.core.message import Call, Json, Media, Message, Part, Result, Text
+from context_lsp.core.message import Call, Media, Message, Part, Result, Text
 from context_lsp.core.request import Function
 from context_lsp.formats.chat.writing import definition, json_arguments
 from context_lsp.formats.responses.reading import call_id_key
@@ -12,6 +12,7 @@ from context_lsp.formats.writer import (
     is_portable,
     left_out,
 )
+from context_lsp.protocol.wire import Json
 
 # A computer call can be answered by nothing but a picture. This one has a single pixel.
 _BLANK_SCREEN = (

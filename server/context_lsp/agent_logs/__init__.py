@@ -1,0 +1,1 @@
+"""Other agents' saved sessions: finding them, and reading them as conversations."""

@@ -1,0 +1,1 @@
+"""What a history holds: the user's words, calls and their files, and names."""

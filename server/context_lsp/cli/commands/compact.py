@@ -1,0 +1,154 @@
+"""`context-lsp compact`."""
+
+import json
+import os
+from pathlib import Path
+
+import click
+
+from context_lsp.cli.listings import describe_change
+from context_lsp.cli.running import command, is_session, params_of, service
+from context_lsp.cli.terminal import console, print_json, progress_bar, say
+from context_lsp.cli.usage import draw_usage
+from context_lsp.protocol import params
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.protocol.results import CompactResult
+from context_lsp.protocol.setup import Settings
+from context_lsp.protocol.wire import Json
+from context_lsp.sessions.service import Service
+
+_PROVIDERS = ("builtin", "openai", "anthropic", "gemini", "ollama")
+
+
+@click.command()
+@click.argument("target")
+@click.option("--target", "ceiling", type=click.IntRange(1), help="The most tokens to leave.")
+@click.option("--focus", help="What the summary should give most room to.")
+@click.option("--output", type=click.Path(dir_okay=False), help="Write the request body here.")
+@click.option("--preview", is_flag=True, help="Print the summary, and change nothing.")
+@click.option("--model", help="For a file: count as this model does.")
+@click.option("--window", type=click.IntRange(1), help="For a file: the model's window.")
+@click.option("--keep-turns", type=click.IntRange(0), help="Recent turns to keep whole (5).")
+@click.option("--strategy", type=click.Choice(["window", "chain"]), help="How to compact.")
+@click.option("--summarizer", type=click.Choice(_PROVIDERS), help="Who writes the summary.")
+@click.option("--summarizer-model", help="The model that writes it.")
+@click.option("--summarizer-window", type=click.IntRange(1), help="That model's window.")
+@click.option("--base-url", help="Its server, if not the provider's own.")
+@click.option("--api-key-env", help="The variable that holds its key, if not the usual one.")
+@command
+async def compact(
+    target: str,
+    ceiling: int | None,
+    focus: str | None,
+    output: str | None,
+    preview: bool,
+    model: str | None,
+    window: int | None,
+    as_json: bool,
+    **choices: object,
+) -> None:
+    """Compact a conversation.
+
+    TARGET is a file, as for `show`, or a session id. A file is never changed: it becomes a new
+    session, in which the compaction can be searched and undone.
+    """
+    settings, stored = _settings(choices), is_session(target)
+    _check(target, output, preview, stored and bool(model or window))
+    with service(stored or not preview) as sessions:
+        session_id = target
+        if not stored:
+            wanted = params_of(params.ImportParams, path=target, model=model, window=window)
+            session_id = (await sessions.import_file(wanted)).session_id
+        elif not choices["summarizer"] and await _needs_editor(sessions, session_id):
+            settings = _settings(choices | {"summarizer": "builtin"})
+        asked = params.CompactParams(
+            session_id=session_id, target_tokens=ceiling, focus=focus, preview=preview
+        )
+        kept = stored
+        try:
+            with progress_bar() as progress:
+                result = await sessions.compact(asked, progress, settings)
+            kept = stored or (result.checkpoint is not None and not preview)
+            if output:
+                await _write(sessions, session_id, result, Path(output))
+        finally:
+            if not kept:
+                await sessions.delete(params.DeleteParams(session_id=session_id))
+    if as_json:
+        print_json({**({"sessionId": session_id} if kept else {}), **_fields(result)})
+    else:
+        _report(result, session_id, preview, output)
+
+
+async def _needs_editor(sessions: Service, session_id: str) -> bool:
+    """Whether its summaries are written by an editor's model, which is out of reach from here."""
+    settings = (await sessions.get(params.GetParams(session_id=session_id))).setup.settings
+    return bool(settings and settings.summarizer and settings.summarizer.provider == "client")
+
+
+def _settings(choices: Json) -> Settings:
+    summarizer = {
+        "provider": choices["summarizer"],
+        "model": choices["summarizer_model"],
+        "window": choices["summarizer_window"],
+        "baseUrl": choices["base_url"],
+        "apiKeyEnv": choices["api_key_env"],
+    }
+    given = {key: value for key, value in summarizer.items() if value is not None}
+    if given and "provider" not in given:
+        raise InvalidParamsError("--summarizer", "is needed with the other summarizer options")
+    if given.get("provider", "builtin") != "builtin" and "model" not in given:
+        raise InvalidParamsError("--summarizer-model", f"is needed for {given['provider']}")
+    return params_of(
+        Settings,
+        summarizer=given or None,
+        keepTurns=choices["keep_turns"],
+        strategy=choices["strategy"],
+    )
+
+
+def _check(target: str, output: str | None, preview: bool, changes_session: bool) -> None:
+    if changes_session:
+        raise InvalidParamsError("--model", "and --window are for a file; a session has its own")
+    if output is None:
+        return
+    if preview:
+        raise InvalidParamsError("--output", "cannot be used with --preview, which changes nothing")
+    path = Path(output)
+    if path.exists() and Path(target).exists() and path.samefile(target):
+        raise InvalidParamsError("--output", "is the input file, which is never changed")
+    if not os.access(path if path.exists() else path.absolute().parent, os.W_OK):
+        raise InvalidParamsError("--output", f"cannot write to {output}")
+
+
+async def _write(sessions: Service, session_id: str, result: CompactResult, path: Path) -> None:
+    body = {"model": result.breakdown.model} | await sessions.export(session_id)
+    try:
+        # A lone surrogate has no UTF-8, and this writes it as the escape that JSON has for it.
+        text = json.dumps(body, ensure_ascii=False, indent=2) + "\n"
+        path.write_text(text, encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise RequestFailedError("storage", f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _fields(result: CompactResult) -> Json:
+    return {"checkpoint": result.checkpoint, "breakdown": result.breakdown}
+
+
+def _report(result: CompactResult, session_id: str, preview: bool, output: str | None) -> None:
+    checkpoint = result.checkpoint
+    if checkpoint is None:
+        say(
+            f"Nothing to gain: the {result.breakdown.used:,} tokens are recent turns, or no more "
+            "than their summary would be.\nTo compact further, give --target or --keep-turns."
+        )
+    elif preview:
+        say(f"{checkpoint.summary}\n\nThis would compact {describe_change(checkpoint)}.")
+    else:
+        say(f"Compacted {describe_change(checkpoint)}.\n")
+        console().print(draw_usage(result.breakdown))
+        say(f"\nCheckpoint {checkpoint.number}: {checkpoint.title}")
+        say(f"  Read it:   context-lsp checkpoints {session_id} {checkpoint.number}")
+        say(f"  Undo it:   context-lsp undo {session_id}")
+    if output:
+        say(f"The request body is in {output}.")

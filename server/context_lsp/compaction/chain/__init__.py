@@ -1,0 +1,1 @@
+"""The chain strategy: small summaries after every step."""

@@ -1,0 +1,1 @@
+"""The window strategy: recent turns stay, and all before them becomes one document."""

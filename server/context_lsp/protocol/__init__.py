@@ -1,0 +1,1 @@
+"""The protocol's shapes and errors, and its one table of methods."""

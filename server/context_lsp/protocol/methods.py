@@ -1,0 +1,50 @@
+"""The `context/` methods and their shapes. The client's TypeScript types are made from these."""
+
+from typing import Any, NamedTuple
+
+from context_lsp.protocol import params, results
+from context_lsp.protocol.wire import Wire
+from context_lsp.protocol.workspace import AgentSessionsResult, DiscoverResult
+
+VERSION = 1
+DID_CHANGE = "context/didChange"
+DID_COMPACT = "context/didCompact"
+SUMMARIZE = "context/summarize"
+SECRET = "context/secret"
+
+
+class Signature(NamedTuple):
+    params: type[Wire]
+    result: Any
+
+
+REQUESTS = {
+    "context/measure": Signature(params.MeasureParams, results.Breakdown),
+    "context/create": Signature(params.CreateParams, results.SessionResult),
+    "context/update": Signature(params.UpdateParams, results.BreakdownResult),
+    "context/get": Signature(params.GetParams, results.GetResult),
+    "context/append": Signature(params.AppendParams, results.AppendResult),
+    "context/prepare": Signature(params.PrepareParams, results.PrepareResult),
+    "context/breakdown": Signature(params.BreakdownParams, results.Breakdown),
+    "context/compact": Signature(params.CompactParams, results.CompactResult),
+    "context/applyPreview": Signature(params.ApplyPreviewParams, results.CheckpointResult),
+    "context/undo": Signature(params.UndoParams, results.CheckpointResult),
+    "context/checkpoints": Signature(params.CheckpointsParams, results.CheckpointsResult),
+    "context/timeline": Signature(params.TimelineParams, results.TimelineResult),
+    "context/pin": Signature(params.PinParams, results.BreakdownResult),
+    "context/recall": Signature(params.RecallParams, results.RecallResult),
+    "context/rewind": Signature(params.RewindParams, results.BreakdownResult),
+    "context/fork": Signature(params.ForkParams, results.SessionResult),
+    "context/list": Signature(params.ListParams, results.ListResult),
+    "context/delete": Signature(params.DeleteParams, None),
+    "context/import": Signature(params.ImportParams, results.ImportResult),
+    "context/discover": Signature(params.DiscoverParams, DiscoverResult),
+    "context/agentSessions": Signature(params.AgentSessionsParams, AgentSessionsResult),
+}
+
+NOTIFICATIONS = {DID_CHANGE: results.DidChange, DID_COMPACT: results.DidCompact}
+
+SERVER_REQUESTS = {
+    SUMMARIZE: Signature(results.SummarizeParams, results.SummarizeResult),
+    SECRET: Signature(results.SecretParams, str | None),
+}

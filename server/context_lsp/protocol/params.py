@@ -1,0 +1,122 @@
+"""What a client asks for, in the protocol's own shapes."""
+
+from context_lsp.protocol.setup import Rejected, Setup
+from context_lsp.protocol.wire import Count, Json, Name, Positive, Wire
+
+
+class MeasureParams(Setup, kw_only=True):
+    model: Name
+    body: Json | None = None
+    detail: bool | None = None
+
+
+class CreateParams(Setup, kw_only=True):
+    model: Name
+    body: Json | None = None
+    parent_id: str | None = None
+
+
+class UpdateParams(Setup, kw_only=True):
+    session_id: str
+
+
+class ImportParams(Setup, kw_only=True):
+    path: Name
+    follow: bool | None = None
+
+
+class GetParams(Wire, kw_only=True):
+    session_id: str
+
+
+class AppendParams(Wire, kw_only=True):
+    session_id: str
+    messages: list[Json]
+    usage: Json | None = None
+    prepare_id: str | None = None
+    key: str | None = None
+    after_id: Count | None = None
+
+
+class PrepareParams(Wire, kw_only=True):
+    session_id: str
+    rejected: Rejected | None = None
+
+
+class BreakdownParams(Wire, kw_only=True):
+    session_id: str
+    detail: bool | None = None
+    draft: str | None = None
+
+
+class CompactParams(Wire, kw_only=True):
+    session_id: str
+    focus: str | None = None
+    target_tokens: Positive | None = None
+    preview: bool | None = None
+    work_done_token: int | str | None = None
+
+
+class ApplyPreviewParams(Wire, kw_only=True):
+    session_id: str
+    preview_id: str
+    summary: str | None = None
+
+
+class UndoParams(Wire, kw_only=True):
+    session_id: str
+
+
+class CheckpointsParams(Wire, kw_only=True):
+    session_id: str
+    number: Positive | None = None
+
+
+class TimelineParams(Wire, kw_only=True):
+    session_id: str
+    after_id: Count | None = None
+    before_id: Positive | None = None
+    limit: Positive | None = None
+
+
+class PinParams(Wire, kw_only=True):
+    session_id: str
+    id: Positive
+    pinned: bool
+
+
+class RecallParams(Wire, kw_only=True):
+    session_id: str
+    query: str | None = None
+    id: Positive | None = None
+    offset: Count | None = None
+    max_tokens: Positive | None = None
+
+
+class RewindParams(Wire, kw_only=True):
+    session_id: str
+    to_id: Count
+
+
+class ForkParams(Wire, kw_only=True):
+    session_id: str
+    at_id: Count | None = None
+    checkpoint: Positive | None = None
+
+
+class ListParams(Wire, kw_only=True):
+    pass
+
+
+class DeleteParams(Wire, kw_only=True):
+    session_id: str
+
+
+class DiscoverParams(Wire, kw_only=True):
+    root: Name
+    start_servers: list[str] | None = None
+    model: Name | None = None
+
+
+class AgentSessionsParams(Wire, kw_only=True):
+    root: Name

@@ -1,0 +1,1 @@
+"""How each provider is asked for a summary."""

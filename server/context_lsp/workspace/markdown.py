@@ -1,0 +1,59 @@
+"""What instruction files say in Markdown: front matter, imports and sections."""
+
+import re
+from itertools import pairwise
+
+from markdown_it import MarkdownIt
+
+from context_lsp.counting import Counter
+from context_lsp.protocol.workspace import Section
+
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
+_IMPORT = re.compile(r"(?:^|\s)@((?:\\ |[^\s@])+)")
+
+
+def split_front_matter(text: str) -> tuple[str, str]:
+    found = _FRONT_MATTER.match(text)
+    return (found[1] or "", text[found.end() :].lstrip("\n")) if found else ("", text)
+
+
+def globs(front_matter: str, key: str) -> list[str] | None:
+    """Not by a YAML parser: `applyTo: **/*.py` is no YAML, but agents take it."""
+    found = re.search(rf"^{key}[ \t]*:(.*(?:\n(?!\w[\w-]*[ \t]*:).*)*)", front_matter, re.MULTILINE)
+    if found is None:
+        return None
+    values = re.split(r",(?![^{]*\})|\n[ \t]*-?", re.sub(r"\s#.*", "", found[1]))
+    return [glob for value in values if (glob := value.strip(" \t\"'[]"))]
+
+
+def imports(text: str) -> list[str]:
+    """The `@path` imports outside code."""
+    return [
+        path.rstrip(".,;:)").replace("\\ ", " ")
+        for block in MarkdownIt().disable("emphasis").parse(text)
+        for token in block.children or ()
+        if token.type == "text"
+        for path in _IMPORT.findall(token.content)
+    ]
+
+
+def price_sections(text: str, counter: Counter) -> list[Section]:
+    """The whole file, then each top-level section. A lone title above them is not one."""
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    body = split_front_matter(text)[1]
+    skipped = text.count("\n") - body.count("\n")
+    headings = [
+        (token.tag, token.map[0])
+        for token in MarkdownIt().parse(body)
+        if token.type == "heading_open" and token.level == 0 and token.map
+    ]
+    if len(headings) > 1 and all(headings[0][0] < tag for tag, _ in headings[1:]):
+        headings = headings[1:]
+    top = min((tag for tag, _ in headings), default="")
+    lines = body.split("\n")
+    starts = [line for tag, line in headings if tag == top]
+    sections = [
+        Section(skipped + start, counter.text("\n".join(lines[start:end])))
+        for start, end in pairwise([*starts, len(lines)])
+    ]
+    return [Section(0, counter.text(body)), *sections]
