@@ -7,17 +7,15 @@ from pathlib import Path
 import click
 
 from context_lsp.cli.listings import describe_change
+from context_lsp.cli.options import compaction_options, settings_of
 from context_lsp.cli.running import command, is_session, params_of, service
 from context_lsp.cli.terminal import console, print_json, progress_bar, say
 from context_lsp.cli.usage import draw_usage
 from context_lsp.protocol import params
 from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
 from context_lsp.protocol.results import CompactResult
-from context_lsp.protocol.setup import Settings
 from context_lsp.protocol.wire import Json
 from context_lsp.sessions.service import Service
-
-_PROVIDERS = ("builtin", "openai", "anthropic", "gemini", "ollama")
 
 
 @click.command()
@@ -28,13 +26,7 @@ _PROVIDERS = ("builtin", "openai", "anthropic", "gemini", "ollama")
 @click.option("--preview", is_flag=True, help="Print the summary, and change nothing.")
 @click.option("--model", help="For a file: count as this model does.")
 @click.option("--window", type=click.IntRange(1), help="For a file: the model's window.")
-@click.option("--keep-turns", type=click.IntRange(0), help="Recent turns to keep whole (5).")
-@click.option("--strategy", type=click.Choice(["window", "chain"]), help="How to compact.")
-@click.option("--summarizer", type=click.Choice(_PROVIDERS), help="Who writes the summary.")
-@click.option("--summarizer-model", help="The model that writes it.")
-@click.option("--summarizer-window", type=click.IntRange(1), help="That model's window.")
-@click.option("--base-url", help="Its server, if not the provider's own.")
-@click.option("--api-key-env", help="The variable that holds its key, if not the usual one.")
+@compaction_options
 @command
 async def compact(
     target: str,
@@ -52,7 +44,7 @@ async def compact(
     TARGET is a file, as for `show`, or a session id. A file is never changed: it becomes a new
     session, in which the compaction can be searched and undone.
     """
-    settings, stored = _settings(choices), is_session(target)
+    settings, stored = settings_of(choices), is_session(target)
     _check(target, output, preview, stored and bool(model or window))
     with service(stored or not preview) as sessions:
         session_id = target
@@ -60,7 +52,7 @@ async def compact(
             wanted = params_of(params.ImportParams, path=target, model=model, window=window)
             session_id = (await sessions.import_file(wanted)).session_id
         elif not choices["summarizer"] and await _needs_editor(sessions, session_id):
-            settings = _settings(choices | {"summarizer": "builtin"})
+            settings = settings_of(choices | {"summarizer": "builtin"})
         asked = params.CompactParams(
             session_id=session_id, target_tokens=ceiling, focus=focus, preview=preview
         )
@@ -84,27 +76,6 @@ async def _needs_editor(sessions: Service, session_id: str) -> bool:
     """Whether its summaries are written by an editor's model, which is out of reach from here."""
     settings = (await sessions.get(params.GetParams(session_id=session_id))).setup.settings
     return bool(settings and settings.summarizer and settings.summarizer.provider == "client")
-
-
-def _settings(choices: Json) -> Settings:
-    summarizer = {
-        "provider": choices["summarizer"],
-        "model": choices["summarizer_model"],
-        "window": choices["summarizer_window"],
-        "baseUrl": choices["base_url"],
-        "apiKeyEnv": choices["api_key_env"],
-    }
-    given = {key: value for key, value in summarizer.items() if value is not None}
-    if given and "provider" not in given:
-        raise InvalidParamsError("--summarizer", "is needed with the other summarizer options")
-    if given.get("provider", "builtin") != "builtin" and "model" not in given:
-        raise InvalidParamsError("--summarizer-model", f"is needed for {given['provider']}")
-    return params_of(
-        Settings,
-        summarizer=given or None,
-        keepTurns=choices["keep_turns"],
-        strategy=choices["strategy"],
-    )
 
 
 def _check(target: str, output: str | None, preview: bool, changes_session: bool) -> None:
