@@ -18,6 +18,7 @@ from zipfile import BadZipFile, ZipFile
 
 from context_lsp.counting.catalogue import CATALOGUE, ModelLimits
 from context_lsp.counting.model_ids import read_model_id, undated
+from context_lsp.counting.prices import Prices, Tier
 from context_lsp.counting.vocabulary import VOCABULARIES
 
 # Where a model's maker and its resellers disagree, the maker is believed.
@@ -31,6 +32,7 @@ CEILINGS = (
     (re.compile(r"gpt-5(-[1-3])?(-[a-z]|-20|$)"), 272_000),
     (re.compile(r"gpt-5-[45](-pro)?(-20|$)"), 922_000),
 )
+TIER = re.compile(r"input_cost_per_token_above_(\d+)k_tokens")
 NOTICE = """\
 o200k_base.tiktoken.gz and cl100k_base.tiktoken.gz are OpenAI's vocabularies for tiktoken
 (https://github.com/openai/tiktoken), compressed and otherwise unchanged.
@@ -78,12 +80,19 @@ def catalogue(source: dict[str, Any]) -> str:
     offers: dict[str, list[ModelLimits]] = defaultdict(list)
     makers: dict[str, ModelLimits] = {}
     hosted: dict[tuple[str, str], ModelLimits] = {}
+    quotes: dict[str, list[Prices]] = defaultdict(list)
+    list_prices: dict[str, Prices] = {}
     # The shortest id of a model comes first, and is the plainest.
     for key, entry in sorted(source.items(), key=lambda item: (len(item[0]), item[0])):
         model = read_model_id(key)
         limits = limits_of(model.name, entry)
         if limits is None or model.is_local or key.startswith("ft:"):
             continue
+        if prices := prices_of(model.name, entry):
+            for name in {model.name, undated(model.name)}:
+                quotes[name].append(prices)
+            if entry.get("litellm_provider") in MAKERS:
+                list_prices.setdefault(model.name, prices)
         if entry.get("litellm_provider") in MAKERS:
             makers.setdefault(model.name, limits)
         elif model.host:
@@ -98,8 +107,13 @@ def catalogue(source: dict[str, Any]) -> str:
         is_closed = name in makers or name.startswith(("claude", "gemini"))
         if not usual or limits.window < usual.window or (limits != usual and not is_closed):
             rows[f"{host}/{name}"] = limits
-    lines = [f"{key}\t{row.window}\t{row.max_output or 0}\n" for key, row in sorted(rows.items())]
-    return "model\twindow\tmax output (0: unknown)\n" + "".join(lines)
+    priced = {name: usual_prices(each) for name, each in quotes.items()} | list_prices
+    lines = [
+        f"{key}\t{row.window}\t{row.max_output or 0}\t{priced.get(key, '')}".rstrip()
+        for key, row in sorted(rows.items())
+    ]
+    prices_heading = f"US dollars a million tokens ({','.join(Tier._fields)};...)"
+    return "\n".join([f"model\twindow\tmax output (0: unknown)\t{prices_heading}", *lines, ""])
 
 
 def limits_of(name: str, entry: dict[str, Any]) -> ModelLimits | None:
@@ -108,6 +122,40 @@ def limits_of(name: str, entry: dict[str, Any]) -> ModelLimits | None:
         return None
     window = min([int(window), *(most for pattern, most in CEILINGS if pattern.match(name))])
     return ModelLimits(window, int(max_output) if max_output else None)
+
+
+def prices_of(name: str, entry: dict[str, Any]) -> Prices | None:
+    if ranges := entry.get("tiered_pricing"):
+        tiers = [tier_of(each, int(each["range"][0])) for each in ranges if "range" in each]
+    else:
+        sizes = sorted(int(found[1]) for found in map(TIER.fullmatch, entry) if found)
+        tiers = [tier_of(entry, 0)]
+        tiers += [tier_of(entry, size * 1000, f"_above_{size}k_tokens") for size in sizes]
+    if name.startswith("claude"):
+        # Anthropic's rule, which the source leaves out for some models.
+        tiers = [tier._replace(cache_write_hour=2 * tier.input) for tier in tiers]
+    return Prices(tuple(tiers)) if tiers and tiers[0].input else None
+
+
+def tier_of(entry: dict[str, Any], above: int, suffix: str = "") -> Tier:
+    """Where the cache has no price of its own, its tokens cost what any input does."""
+
+    def rate(key: str) -> float:
+        return float(entry.get(key + suffix) or 0) * 1e6
+
+    plain = rate("input_cost_per_token")
+    output = rate("output_cost_per_token") or float(entry.get("output_cost_per_token") or 0) * 1e6
+    read = rate("cache_read_input_token_cost") or rate("input_cost_per_token_cache_hit")
+    write = rate("cache_creation_input_token_cost") or plain
+    hour = rate("cache_creation_input_token_cost_above_1hr") or write
+    return Tier(above, plain, output, read or plain, write, hour)
+
+
+def usual_prices(quotes: list[Prices]) -> Prices:
+    """For a model that its maker does not list: the middle offer, with the fullest cache prices."""
+    middle = median_low(quote.tiers[0].input for quote in quotes)
+    at_middle = (quote for quote in quotes if quote.tiers[0].input == middle)
+    return max(at_middle, key=lambda quote: (len(set(quote.tiers[0])), len(quote.tiers)))
 
 
 def typical(offers: list[ModelLimits]) -> ModelLimits:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from context_lsp.core.usage import Usage
 from context_lsp.protocol.results import Notice
 from context_lsp.protocol.wire import Json
 
@@ -32,6 +33,15 @@ class Reading(Struct, frozen=True):
     tool_tokens: int = 0
 
 
+class ModelCall(Struct, frozen=True):
+    """One call that was paid for. Its request held the first `steps` steps."""
+
+    usage: Usage
+    model: str
+    # None for a call that is not part of this history: it was taken back, or was made on the side.
+    steps: int | None
+
+
 class Transcript(Struct):
     source: str
     format: str
@@ -45,3 +55,7 @@ class Transcript(Struct):
     # The first one, when nearly all that the log lacked was the agent's prompt and tools.
     first_reading: Reading | None = None
     warnings: list[Notice] = []
+    # In the order in which they were made.
+    calls: list[ModelCall] = []
+    # The agent's own id for the session.
+    session_id: str | None = None

@@ -17,9 +17,18 @@ _BEDROCK_VENDOR = re.compile(r"^(?:[a-z-]+\.){1,2}(?=[a-z])")
 _BEDROCK_REVISION = re.compile(r"(?:-v?\d)?:\d(?::\d+k)?$")
 _ROUTING_VARIANT = re.compile(r":(?:free|beta|nitro|floor|online|thinking|extended|exacto)$")
 _CLAUDE_VERSION_FIRST = re.compile(r"^claude-(\d(?:-\d)?)-(haiku|sonnet|opus)")
+_CLAUDE_ALIAS = re.compile(r"^(?=(?:haiku|sonnet|opus|fable)(?:-\d|$))")
 _RELEASE = re.compile(
     r"-(?:\d{4}-\d\d-\d\d|\d\d-\d\d(?:\d\d)?|\d{8}|\d{4}|00\d|v1|latest|default)$"
 )
+# The hosted families whose next model can be expected to resemble the last.
+_FAMILY = re.compile(
+    r"(?:^|-)(claude|gpt|gemini|grok|glm|qwen|mistral|deepseek-[vr]|kimi-k|minimax-m|^o(?=\d))"
+    r"(?![a-z])-?(.*)"
+)
+_VERSION = re.compile(r"(?:^|-)(\d\d?)(?:[-p](\d\d?))?(?=-|$)")
+# A size in the name marks open weights, whose window is up to whoever serves them.
+_SIZE = re.compile(r"\d[bk](?:-|$)")
 
 
 class ModelId(NamedTuple):
@@ -30,6 +39,14 @@ class ModelId(NamedTuple):
     is_local: bool = False
     # The window that a suffix such as `[1m]` asks for.
     window: int | None = None
+
+
+class Lineage(NamedTuple):
+    """`claude-opus-4-5` is of the family `claude`, has the version (4, 5), and the word `opus`."""
+
+    family: str
+    version: tuple[int, ...]
+    words: frozenset[str]
 
 
 def read_model_id(model: str) -> ModelId:
@@ -46,6 +63,7 @@ def read_model_id(model: str) -> ModelId:
         name = _ROUTING_VARIANT.sub("", _BEDROCK_REVISION.sub("", name))
     is_local = host in _LOCAL_HOSTS or ":" in name or name.endswith(".gguf")
     name = re.sub(r"[.@_\s]", "-", _BEDROCK_VENDOR.sub("", name))
+    name = _CLAUDE_ALIAS.sub("claude-", name)
     name = _CLAUDE_VERSION_FIRST.sub(r"claude-\2-\1", name).replace("gpt-35-", "gpt-3-5-")
     return ModelId(re.sub(r"^(claude-[a-z]+-\d)-0\b", r"\1", name), host, is_local, window)
 
@@ -55,3 +73,14 @@ def undated(name: str) -> str:
     while release := _RELEASE.search(name):
         name = name[: release.start()]
     return name
+
+
+def lineage(name: str) -> Lineage | None:
+    """`name` is undated. None if it is of no known family."""
+    found = _FAMILY.search(name)
+    if not found or _SIZE.search(name):
+        return None
+    family, rest = found.groups()
+    version = _VERSION.search(rest)
+    words = frozenset(filter(None, _VERSION.sub("", rest, count=1).split("-")))
+    return Lineage(family, (int(version[1]), int(version[2] or 0)) if version else (), words)
