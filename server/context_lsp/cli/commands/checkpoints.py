@@ -1,22 +1,32 @@
 """`context-lsp checkpoints`."""
 
+import os
+import re
+
 import click
 
-from context_lsp.cli import listings
-from context_lsp.cli.running import command, params_of, service
+from context_lsp.cli import listings, targets
+from context_lsp.cli.running import command, params_of
 from context_lsp.cli.terminal import console, print_json, say
 from context_lsp.protocol import params
 
 
 @click.command()
-@click.argument("session")
+@click.argument("target", required=False)
 @click.argument("number", metavar="[N]", type=click.IntRange(1), required=False)
 @command
-async def checkpoints(session: str, number: int | None, as_json: bool) -> None:
-    """List a session's checkpoints, or print one."""
-    with service() as opened:
-        asked = params_of(params.CheckpointsParams, sessionId=session, number=number)
-        result = await opened.checkpoints(asked)
+async def checkpoints(target: str | None, number: int | None, as_json: bool) -> None:
+    """List a conversation's checkpoints, or print one.
+
+    TARGET is as for `show`. Without it, this folder's newest conversation is read.
+    """
+    if target and number is None and re.fullmatch(r"\d{1,9}", target):
+        target, number = None, int(target)
+    # A bare word that names no file was meant as a session's id, and is reported as that.
+    stored = bool(target and target.isalnum() and not os.path.lexists(target))
+    async with targets.opened(target, stored) as (sessions, session_id):
+        asked = params_of(params.CheckpointsParams, sessionId=session_id, number=number)
+        result = await sessions.checkpoints(asked)
     if as_json:
         print_json(result)
     elif number is None:

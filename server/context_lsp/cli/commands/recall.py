@@ -1,41 +1,59 @@
 """`context-lsp recall`."""
 
+import os
+
 import click
 
-from context_lsp.cli.running import command, params_of, service
+from context_lsp.cli import targets
+from context_lsp.cli.running import command, is_session, params_of
 from context_lsp.cli.terminal import print_json, say
 from context_lsp.protocol import params
+from context_lsp.protocol.errors import InvalidParamsError
 
 
 @click.command()
-@click.argument("session")
-@click.argument("query", nargs=-1)
+@click.argument("words", metavar="[TARGET] [QUERY]...", nargs=-1)
 @click.option("--id", "entry_id", type=click.IntRange(1), help="Read this entry instead.")
 @click.option("--offset", type=click.IntRange(0), help="Go on from where a page ended.")
 @click.option("--max-tokens", type=click.IntRange(1), help="The size of a page (2000).")
 @command
 async def recall(
-    session: str,
-    query: tuple[str, ...],
+    words: tuple[str, ...],
     entry_id: int | None,
     offset: int | None,
     max_tokens: int | None,
     as_json: bool,
 ) -> None:
-    """Search all that a session has held."""
-    asked = params_of(
-        params.RecallParams,
-        sessionId=session,
-        query=" ".join(query),
-        id=entry_id,
-        offset=offset,
-        maxTokens=max_tokens,
-    )
-    with service() as opened:
-        result = await opened.recall(asked)
+    """Search all that a conversation has held.
+
+    TARGET is as for `show`. Without it, this folder's newest conversation is searched. Quote a
+    query that starts with the name of a file.
+    """
+    target, query = _split(words, needs_query=entry_id is None)
+    if not query and entry_id is None:
+        raise InvalidParamsError("query", "is required, unless --id is given")
+    async with targets.opened(target) as (sessions, session_id):
+        asked = params_of(
+            params.RecallParams,
+            sessionId=session_id,
+            query=query,
+            id=entry_id,
+            offset=offset,
+            maxTokens=max_tokens,
+        )
+        result = await sessions.recall(asked)
     if as_json:
         print_json(result)
         return
     say(result.text if result.ids else "Nothing matches.")
     if result.next_offset is not None:
         click.echo(f"\nThere is more: add --offset {result.next_offset}.", err=True)
+
+
+def _split(words: tuple[str, ...], needs_query: bool) -> tuple[str | None, str]:
+    """The target and the query. A file's name that stands alone is something to search for."""
+    first, *rest = words or ("",)
+    is_file = os.path.isfile(first) and bool(rest)  # noqa: PTH113
+    if is_session(first) or is_file or first.endswith(".jsonl") or not needs_query:
+        return first, " ".join(rest)
+    return None, " ".join(words)
