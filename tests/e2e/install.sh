@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the real programs that the end-to-end tests drive: install.sh model | editors | mcp
+# Installs the real programs that the end-to-end tests drive: install.sh model | editors | mcp | agents
 set -eu
 
 cache="${XDG_CACHE_HOME:-$HOME/.cache}/context-lsp-e2e"
@@ -43,5 +43,10 @@ editors)
 mcp)
     npm install --silent --no-audit --no-fund --prefix "$cache/mcp" \
         @modelcontextprotocol/server-filesystem@2026.8.31
+    ;;
+agents)
+    npm install --silent --no-audit --no-fund --save-exact --prefix "$cache/agents" \
+        @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
+        @google/gemini-cli@0.72.0 opencode-ai@1.19.5
     ;;
 esac
