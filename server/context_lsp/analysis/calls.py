@@ -43,7 +43,7 @@ def command_of(call: Call) -> str:
 
 def describe(call: Call) -> str:
     """The call in one short line."""
-    subject = command_of(call) or " ".join(changed_files(call)) or _path(call)
+    subject = command_of(call) or " ".join(changed_files(call)) or path_of(call)
     return one_line(f"{call.name} {subject or argument_text(call)}", 160)
 
 
@@ -54,7 +54,7 @@ def changed_files(call: Call) -> list[str]:
         return _SHELL_WRITE.findall(command)
     words = {word.lower() for word in _NAME_WORD.findall(call.name)}
     only_looks = arguments_object(call.arguments).get("command") == "view"
-    path = _path(call) if words & _CHANGING and not only_looks else ""
+    path = path_of(call) if words & _CHANGING and not only_looks else ""
     return [path] if path else []
 
 
@@ -101,7 +101,7 @@ def _task_line(task: Any) -> str:
     return f"- [{_CHECKED.get(str(task.get('status')), ' ')}] {text}"
 
 
-def _path(call: Call) -> str:
+def path_of(call: Call) -> str:
     for key, value in arguments_object(call.arguments).items():
         if isinstance(value, str) and _PATH_KEY.fullmatch(key):
             return one_line(value, 400)
