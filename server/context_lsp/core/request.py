@@ -16,6 +16,8 @@ class Function(Struct, frozen=True):
     strict: bool = False
     # Set for a tool that the provider defines itself, such as web search: its type.
     builtin: str = ""
+    # Whether it takes a text in place of JSON arguments.
+    free_text: bool = False
 
 
 class Tool(Struct, frozen=True):

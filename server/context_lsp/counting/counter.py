@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
-from context_lsp.core.limits import MIB
 from context_lsp.core.message import (
     Call,
     Media,
@@ -19,7 +18,6 @@ from context_lsp.core.message import (
 )
 from context_lsp.core.request import Function, Line
 from context_lsp.counting.media import media_tokens
-from context_lsp.counting.options import read_options
 from context_lsp.counting.rates import Family, family_of
 from context_lsp.counting.tool_text import (
     STYLES,
@@ -29,6 +27,8 @@ from context_lsp.counting.tool_text import (
     strip_schema,
 )
 from context_lsp.counting.vocabulary import VOCABULARIES
+from context_lsp.formats import format_named
+from context_lsp.formats.fields import at_path
 from context_lsp.formats.writer import arguments_object
 from context_lsp.protocol.wire import Json
 
@@ -36,9 +36,6 @@ _DIGIT_RUN = re.compile(r"[0-9]{2,}")
 _NOT_SYMBOLS = bytes(code for code in range(256) if code > 127 or not 32 < code < 127) + bytes(
     code for code in range(128) if chr(code).isalnum()
 )
-# The size of a signature that holds no reasoning at all.
-_ENVELOPE = {"openai-responses": 900, "gemini": 60, "anthropic": 290}
-_BYTE_LIMITS = {"anthropic": 32 * MIB, "gemini": 20 * MIB, "ollama": None}
 
 
 class Fixed(NamedTuple):
@@ -61,7 +58,7 @@ def counter_for(model: str, format: str) -> "Counter":
 
 def byte_limit(format: str) -> int | None:
     """The largest request that the provider accepts."""
-    return _BYTE_LIMITS.get(format, 50 * MIB)
+    return format_named(format).max_bytes
 
 
 class Counter:
@@ -75,7 +72,7 @@ class Counter:
         self._family = family
         self._rates = family.rates
         self._model = model
-        self._format = format
+        self._format = format_named(format)
         self._vocabulary = VOCABULARIES[family.vocabulary]
 
     @property
@@ -110,7 +107,7 @@ class Counter:
                 )
             elif isinstance(part, Reasoning):
                 reasoning += self._reasoning(part)
-                if self._format == "openai-responses":
+                if self._format.spreads_replies:
                     tokens = 0
             elif isinstance(part, Media):
                 tokens += self._media(part)
@@ -134,18 +131,21 @@ class Counter:
     def fixed(
         self, system: Sequence[Message], functions: Sequence[Function], options: Json
     ) -> Fixed:
-        rates, asked = self._rates, read_options(options)
+        rates = self._rates
         tokens: float = sum(self.weigh(message).tokens for message in system)
-        if asked.schema is not None:
-            tokens += rates.schema + rates.schema_text * self._schema(asked.schema)
-        tokens += {"enabled": rates.thinking, "adaptive": rates.adaptive_thinking}.get(
-            asked.thinking, 0
-        )
+        schemas = (at_path(options, path) for path in self._format.schema_paths)
+        schema = next((each for each in schemas if isinstance(each, dict)), None)
+        if schema is not None:
+            tokens += rates.schema + rates.schema_text * self._schema(schema)
+        thinking = {"enabled": rates.thinking, "adaptive": rates.adaptive_thinking}
+        tokens += thinking.get(str(at_path(options, "thinking.type")), 0)
+        choice = options.get("tool_choice")
+        kind = choice.get("type", "function") if isinstance(choice, dict) else choice
         prompt = (
             rates.tools
-            + rates.tools_with_system * (bool(system) or asked.schema is not None)
-            + rates.forced_tool * asked.forces_tool
-            + rates.named_tool * asked.names_tool
+            + rates.tools_with_system * (bool(system) or schema is not None)
+            + rates.forced_tool * (kind in ("any", "required", "tool", "function"))
+            + rates.named_tool * (kind in ("tool", "function"))
         )
         return Fixed(
             round(tokens), round(prompt) if functions else 0, list(map(self.function, functions))
@@ -184,7 +184,7 @@ class Counter:
         )
 
     def _reasoning(self, part: Reasoning) -> float:
-        if self._format != "anthropic":
+        if not self._format.signature_holds_text:
             return self._signature(part.signature) or self.fraction(part.text)
         # The signature holds all the thinking, in base64. The text may be a summary, or empty.
         return self.fraction(part.text) + self._signature(
@@ -192,7 +192,7 @@ class Counter:
         )
 
     def _signature(self, signature: str) -> float:
-        return self._rates.signature * max(0, len(signature) - _ENVELOPE.get(self._format, 0))
+        return self._rates.signature * max(0, len(signature) - self._format.empty_signature)
 
     def _media(self, media: Media) -> int:
         return media_tokens(media, self._family.images, self._model)

@@ -1,18 +1,32 @@
 """The providers' wire formats: reading them, converting between them, and repairing histories."""
 
-from context_lsp.formats.building import render, summary_item
-from context_lsp.formats.detection import detect_format
-from context_lsp.formats.lines import replace_parts
+from context_lsp.formats.base import Format
+from context_lsp.formats.bodies import (
+    instruction_text,
+    render,
+    split_body,
+    summary_item,
+    system_texts,
+    with_head_system,
+)
+from context_lsp.formats.history import replace_parts
 from context_lsp.formats.pairing import legal_cuts, pair_calls
-from context_lsp.formats.reading import FORMATS, history_key, parse_message
-from context_lsp.formats.splitting import split_body
-from context_lsp.formats.system import instruction_text, system_texts, with_head_system
+from context_lsp.formats.table import (
+    FORMATS,
+    detect_format,
+    format_named,
+    history_key,
+    parse_message,
+    read_usage,
+    usage_of,
+)
 from context_lsp.formats.tools import read_tool, separate_mcp_tools
-from context_lsp.formats.usage import read_usage
 
 __all__ = [
     "FORMATS",
+    "Format",
     "detect_format",
+    "format_named",
     "history_key",
     "instruction_text",
     "legal_cuts",
@@ -26,5 +40,6 @@ __all__ = [
     "split_body",
     "summary_item",
     "system_texts",
+    "usage_of",
     "with_head_system",
 ]

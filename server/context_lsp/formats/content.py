@@ -9,7 +9,6 @@ from context_lsp.protocol.wire import Json
 
 MediaKind = Literal["image", "file", "audio", "video"]
 
-_KINDS: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
 _NOT_FOR_READING = frozenset(
     (
         "cache_control",
@@ -37,10 +36,6 @@ def inline_file(data: str) -> Media:
     if data.startswith("data:"):
         return media_at("file", data)
     return Media("file", "application/pdf", data)
-
-
-def kind_of(mime_type: str) -> MediaKind:
-    return _KINDS.get(mime_type.partition("/")[0], "file")
 
 
 def result_of(call_id: str, content: Iterable[Part], name: str = "", error: bool = False) -> Result:

@@ -5,9 +5,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from context_lsp.core.message import Role
+from context_lsp.core.request import Function
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.wire import Json
 
+SCHEMA_KEYS = (
+    "parameters",
+    "input_schema",
+    "inputSchema",
+    "parametersJsonSchema",
+    "parameters_json_schema",
+)
+ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
 _TYPE_NAMES = {
     dict: "an object",
     list: "a list",
@@ -43,6 +52,17 @@ def objects(value: object, where: str, expected: str = "a list") -> list[tuple[J
     ]
 
 
+def objects_in(value: Any) -> list[Json]:
+    """For looking at what may not be valid."""
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def at_path(value: Any, path: str) -> Any:
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
 def optional_object(holder: Json, key: str, where: str) -> Json:
     value = holder.get(key)
     return {} if value is None else as_object(value, f"{where}.{key}")
@@ -73,6 +93,30 @@ def arguments_text(holder: Json, key: str, where: str) -> str:
     if isinstance(value, str):
         return value
     return json_text(optional_object(holder, key, where))
+
+
+def token_count(usage: Json, path: str) -> int | None:
+    if (value := at_path(usage, path)) is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise wrong_type(value, "a whole number", f"usage.{path}")
+    if value < 0 or (isinstance(value, float) and not value.is_integer()):
+        raise InvalidParamsError(f"usage.{path}", "expected a whole number, 0 or more")
+    return int(value)
+
+
+def read_function(holder: Json, where: str, kind: object = None) -> Function:
+    name = string(holder, "name", where)
+    if not name:
+        raise InvalidParamsError(f"{where}.name", "is empty")
+    key = next((key for key in SCHEMA_KEYS if holder.get(key) is not None), None)
+    return Function(
+        name,
+        optional_string(holder, "description", where),
+        optional_object(holder, key, where) if key else None,
+        holder.get("strict") is True,
+        free_text=kind == "custom" and not key,
+    )
 
 
 def wrong_type(value: object, expected: str, where: str) -> InvalidParamsError:

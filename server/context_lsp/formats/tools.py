@@ -1,51 +1,51 @@
-"""Reading tool definitions, whose provider is told by their shape."""
+"""Tool definitions: read in any provider's shape, and given in the one that a format takes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Any
+
+from msgspec.structs import replace
 
 from context_lsp.core.request import Function, Tool
-from context_lsp.formats.fields import as_object, objects, optional_object, optional_string, string
-from context_lsp.formats.gemini.keys import listed, lookup, spelled
-from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.formats.base import Format
+from context_lsp.formats.fields import (
+    as_object,
+    optional_object,
+    optional_string,
+    read_function,
+)
+from context_lsp.formats.table import TABLE
+from context_lsp.formats.writer import without_cache_marks
 from context_lsp.protocol.wire import Json
 
-SCHEMA_KEYS = (
-    "parameters",
-    "input_schema",
-    "inputSchema",
-    "parametersJsonSchema",
-    "parameters_json_schema",
-)
-_GEMINI_BUILTINS = (
-    "codeExecution",
-    "computerUse",
-    "enterpriseWebSearch",
-    "fileSearch",
-    "googleMaps",
-    "googleSearch",
-    "googleSearchRetrieval",
-    "mcpServers",
-    "retrieval",
-    "urlContext",
-)
+_TYPES = ("OBJECT", "ARRAY", "STRING", "NUMBER", "INTEGER", "BOOLEAN", "NULL")
+_FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 
 
 def read_tool(raw: object, where: str = "tool") -> tuple[Function, ...]:
-    """The functions that one element of a `tools` list defines, in any provider's shape."""
+    """The functions that one element of a `tools` list defines."""
     tool = as_object(raw, where)
     kind = optional_string(tool, "type", where)
+    if owner := _owner(tool):
+        return owner.read_tool(tool, where)
     if tool.get("function") is not None:
-        return (_function(optional_object(tool, "function", where), f"{where}.function"),)
-    if kind == "custom" and "custom" in tool:
-        return (_function(optional_object(tool, "custom", where), f"{where}.custom"),)
-    if kind == "namespace":
-        members = objects(tool.get("tools"), f"{where}.tools")
-        return tuple(function for member in members for function in read_tool(*member))
-    if kind not in ("", "function", "custom"):
-        name = optional_string(tool, "name", where) or kind
-        return (Function(name, optional_string(tool, "description", where), builtin=kind),)
-    if kind or "name" in tool:
-        return (_function(tool, where),)
-    return _group(tool, where)
+        return (read_function(optional_object(tool, "function", where), f"{where}.function"),)
+    if kind in ("", "function", "custom"):
+        return (read_function(tool, where),)
+    name = optional_string(tool, "name", where) or kind
+    return (Function(name, optional_string(tool, "description", where), builtin=kind),)
+
+
+def tools_for(format: Format, tools: Sequence[Tool]) -> tuple[list[Json], tuple[Function, ...]]:
+    """A body's `tools`, and the functions that the model is then given."""
+    raws: list[Json] = []
+    for fits, group in groupby(tools, key=lambda tool: _fits(tool, format)):
+        if fits:
+            raws += [without_cache_marks(tool.raw) for tool in group]
+        else:
+            functions = (function for tool in group for function in read_tool(tool.raw))
+            raws += format.write_tools([_portable(f) for f in functions if not f.builtin])
+    return raws, tuple(function for raw in raws for function in read_tool(raw))
 
 
 def separate_mcp_tools(raws: Iterable[Json], format: str) -> list[Tool]:
@@ -69,27 +69,30 @@ def _server(functions: tuple[Function, ...]) -> str | None:
     return servers.pop() if len(servers) == 1 else "mcp"
 
 
-def _group(tool: Json, where: str) -> tuple[Function, ...]:
-    """One of Gemini's tools, or the legacy `functions` of Chat Completions."""
-    key = "functions" if "functions" in tool else spelled(tool, "functionDeclarations")
-    declared = [_function(*each) for each in objects(listed(tool.get(key)), f"{where}.{key}")]
-    builtins = [name for name in _GEMINI_BUILTINS if lookup(tool, name) is not None]
-    if not declared and not builtins and tool.get(key) is None:
-        # A tool that Gemini adds later is an object under its name. A function has other keys.
-        builtins = [name for name, value in tool.items() if isinstance(value, dict) or value == []]
-        if not builtins or len(builtins) < len(tool) or tool.keys() & SCHEMA_KEYS:
-            raise InvalidParamsError(f"{where}.name", "is required, as a string")
-    return (*declared, *(Function(name, builtin=name) for name in builtins))
+def _owner(raw: Json) -> Format | None:
+    """`None` for a provider's built-in tool, and for a bare definition such as MCP's."""
+    return next((format for format in TABLE if format.takes_tool(raw)), None)
 
 
-def _function(holder: Json, where: str) -> Function:
-    name = string(holder, "name", where)
-    if not name:
-        raise InvalidParamsError(f"{where}.name", "is empty")
-    key = next((key for key in SCHEMA_KEYS if holder.get(key) is not None), None)
-    return Function(
-        name,
-        optional_string(holder, "description", where),
-        optional_object(holder, key, where) if key else None,
-        holder.get("strict") is True,
+def _fits(tool: Tool, format: Format) -> bool:
+    is_builtin = tool.raw.get("type") not in (None, "", "function", "custom")
+    return format.takes_tool(tool.raw) or (
+        is_builtin and tool.format == format.name and not _owner(tool.raw)
     )
+
+
+def _portable(function: Function) -> Function:
+    """A converted call passes a tool's free text as `input`."""
+    return replace(function, schema=_FREE_TEXT if function.free_text else _plain(function.schema))
+
+
+def _plain(schema: Any) -> Any:
+    """OpenAPI's types in capitals, as JSON Schema spells them."""
+    if isinstance(schema, list):
+        return [_plain(element) for element in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: value.lower() if key == "type" and value in _TYPES else _plain(value)
+        for key, value in schema.items()
+    }

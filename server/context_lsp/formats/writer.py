@@ -1,11 +1,11 @@
-"""What building a request needs to know of a format. Each format's `writing` module is one."""
+"""What the formats share in writing and changing messages."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
 
-from context_lsp.core.message import Media, Message, Part, Text
+from context_lsp.core.message import Media, Message, Part, Reasoning, Text
 from context_lsp.core.request import Function
+from context_lsp.formats.fields import objects_in, without
 from context_lsp.protocol.wire import Json
 
 Changes = Mapping[int, Part | None]
@@ -14,16 +14,6 @@ Changes = Mapping[int, Part | None]
 NO_OUTPUT = "(no output)"
 NO_PARAMETERS: Json = {"type": "object", "properties": {}}
 _DECODER = json.JSONDecoder(parse_constant=str)
-
-
-class Writer(Protocol):
-    def write(self, message: Message) -> list[Json]:
-        """A message that came from another format, or from us. It holds no reasoning."""
-
-    def edit(self, raw: Json, message: Message, changes: Changes) -> Json:
-        """A copy of `raw` with some parts changed, and every other key as it was."""
-
-    def write_tools(self, functions: Sequence[Function]) -> list[Json]: ...
 
 
 def edit_blocks(
@@ -38,6 +28,11 @@ def edit_blocks(
         for index, (block, old) in enumerate(zip(blocks, parts, strict=False))
         if (new := changes.get(index, old)) is not None
     ]
+
+
+def definition(function: Function, key: str, schema: Json | None) -> Json:
+    described = {"description": function.description} if function.description else {}
+    return {"name": function.name, **described, **({key: schema} if schema else {})}
 
 
 def arguments_object(arguments: str) -> Json:
@@ -64,3 +59,19 @@ def left_out(media: Media) -> Text:
 
 def is_blank(part: Part) -> bool:
     return type(part) is Text and (not part.text or part.text.isspace())
+
+
+def says_nothing(message: Message) -> bool:
+    return all(is_blank(part) or type(part) is Reasoning for part in message.parts)
+
+
+def has_no_content(message: Message) -> bool:
+    """Some providers take an empty string, but not a missing one."""
+    return all(type(part) is Reasoning for part in message.parts)
+
+
+def without_cache_marks(raw: Json) -> Json:
+    """A request may hold four marks at most, so old ones must not pile up in the history."""
+    blocks = objects_in(raw.get("content"))
+    clean = list(map(without_cache_marks, blocks))
+    return without(raw if clean == blocks else raw | {"content": clean}, "cache_control")

@@ -8,12 +8,12 @@ from context_lsp.core.message import (
     Part,
     Reasoning,
     Result,
-    Role,
     Text,
     readable_text,
 )
 from context_lsp.formats.content import MediaKind, other, result_of
 from context_lsp.formats.fields import (
+    ROLES,
     arguments_text,
     as_object,
     objects,
@@ -23,8 +23,6 @@ from context_lsp.formats.fields import (
 )
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.wire import Json
-
-ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system"}
 
 
 def read_message(raw: Json, where: str) -> Message:

@@ -1,10 +1,6 @@
-from collections.abc import Sequence
-
 from context_lsp.core.message import Call, Media, Message, Part, Result, Text
-from context_lsp.core.request import Function
 from context_lsp.formats.writer import (
     NO_OUTPUT,
-    NO_PARAMETERS,
     Changes,
     arguments_object,
     edit_blocks,
@@ -23,46 +19,9 @@ def write(message: Message) -> list[Json]:
 
 
 def edit(raw: Json, message: Message, changes: Changes) -> Json:
-    if isinstance(raw["content"], str) and isinstance(new := changes.get(0), Text):
-        return raw | {"content": new.text}
-    return raw | {"content": edit_blocks(blocks(raw), message.parts, changes, _rewrite)}
-
-
-def write_tools(functions: Sequence[Function]) -> list[Json]:
-    return [
-        {
-            "name": function.name,
-            **({"description": function.description} if function.description else {}),
-            "input_schema": {"type": "object"} | (function.schema or NO_PARAMETERS),
-        }
-        for function in functions
-    ]
-
-
-def blocks(raw: Json) -> list[Json]:
-    content = raw.get("content") or []
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
-def join(raws: Sequence[Json]) -> Json:
-    return raws[0] | {"content": [block for raw in raws for block in blocks(raw)]}
-
-
-def without_cache_marks(raw: Json) -> Json:
-    """A request may hold four marks at most, so old ones must not pile up in the history."""
-    if not _is_marked(raw):
-        return raw
-    clean = {key: value for key, value in raw.items() if key != "cache_control"}
-    if isinstance(content := raw.get("content"), list):
-        clean["content"] = [without_cache_marks(b) if isinstance(b, dict) else b for b in content]
-    return clean
-
-
-def _is_marked(raw: Json) -> bool:
-    content = raw.get("content")
-    return "cache_control" in raw or (
-        isinstance(content, list) and any(isinstance(b, dict) and _is_marked(b) for b in content)
-    )
+    if isinstance(content := raw["content"], str):
+        return raw | {"content": new.text if isinstance(new := changes.get(0), Text) else content}
+    return raw | {"content": edit_blocks(content, message.parts, changes, _rewrite)}
 
 
 def _rewrite(block: Json, old: Part, new: Part) -> Json:

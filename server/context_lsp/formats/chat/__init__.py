@@ -1,1 +1,74 @@
 """OpenAI Chat Completions, which many other servers speak too."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from context_lsp.core.message import Result
+from context_lsp.core.request import Function, Line
+from context_lsp.formats.base import Format
+from context_lsp.formats.chat import reading, writing
+from context_lsp.formats.fields import objects, objects_in, optional_object, read_function, without
+from context_lsp.formats.writer import has_no_content
+from context_lsp.protocol.wire import Json
+
+
+class Chat(Format):
+    name = "openai-chat"
+    own_keys = ("tool_calls",)
+    hint_blocks = ("image_url", "file")
+    schema_paths = ("response_format.json_schema.schema", "response_format.schema")
+    usage_paths = (
+        ("prompt_tokens",),
+        ("completion_tokens",),
+        ("prompt_tokens_details.cached_tokens",),
+        ("prompt_tokens_details.cache_write_tokens",),
+    )
+    results_hold_media = False
+
+    read = staticmethod(reading.read_message)
+    write = staticmethod(writing.write)
+    edit = staticmethod(writing.edit)
+
+    def recognises(self, raw: Json) -> bool:
+        return bool(objects_in(raw.get("tool_calls"))) or super().recognises(raw)
+
+    def takes_tool(self, raw: Json) -> bool:
+        kind = raw.get("type")
+        return "functions" in raw or (kind in ("function", "custom") and raw.get(kind) is not None)
+
+    def read_tool(self, raw: Json, where: str) -> tuple[Function, ...]:
+        if "functions" in raw:
+            listed = objects(raw["functions"], f"{where}.functions")
+            return tuple(read_function(*each) for each in listed)
+        kind = raw["type"]
+        return (read_function(optional_object(raw, kind, where), f"{where}.{kind}", kind),)
+
+    def listed_tools(self, body: Json) -> Any:
+        # They stay together under their key, because a client that sends them expects legacy calls.
+        tools = body.get("tools") or []
+        legacy = body.get("functions") and isinstance(tools, list)
+        return [*tools, {"functions": body["functions"]}] if legacy else tools
+
+    def write_result(self, result: Result, call: Json) -> list[Json]:
+        if not result.call_id and call.get("function_call"):
+            return [{"role": "function", "name": result.name, "content": result.text}]
+        return super().write_result(result, call)
+
+    def repair(self, model: str, lines: Sequence[Line]) -> Iterator[Line]:
+        for line in lines:
+            if has_no_content(line.message):
+                continue
+            if line.raw.get("tool_calls") in ([], {}):
+                line = Line(without(line.raw, "tool_calls"), line.message, line.weight)
+            yield line
+
+    def finish(self, body: Json, model: str, window: int) -> Json:
+        if "o1-mini" in model or "o1-preview" in model:
+            body["messages"] = [
+                raw | {"role": "user"} if raw["role"] in ("system", "developer") else raw
+                for raw in body["messages"]
+            ]
+        tools = body.pop("tools", [])
+        legacy = [function for raw in tools for function in raw.get("functions", ())]
+        keys = {"tools": [raw for raw in tools if "functions" not in raw], "functions": legacy}
+        return body | {key: value for key, value in keys.items() if value}

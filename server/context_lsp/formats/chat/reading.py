@@ -3,6 +3,7 @@
 from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Role, Text
 from context_lsp.formats.content import inline_file, media_at, other, result_of
 from context_lsp.formats.fields import (
+    ROLES,
     arguments_text,
     as_object,
     objects,
@@ -13,20 +14,13 @@ from context_lsp.formats.fields import (
 )
 from context_lsp.protocol.wire import Json
 
-ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-    "tool": "tool",
-    "function": "tool",
-}
+_ROLES: dict[str, Role] = {**ROLES, "developer": "system", "tool": "tool", "function": "tool"}
 # OpenAI returns no reasoning here, but compatible servers do.
 REASONING_KEYS = ("reasoning_content", "reasoning")
 
 
 def read_message(raw: Json, where: str) -> Message:
-    role = role_of(raw, ROLES, where)
+    role = role_of(raw, _ROLES, where)
     name = optional_string(raw, "name", where)
     content = _content(raw.get("content"), f"{where}.content")
     if raw["role"] == "function":

@@ -1,12 +1,8 @@
-from collections.abc import Sequence
-
 from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Result, Text
-from context_lsp.core.request import Function
 from context_lsp.formats.chat.reading import REASONING_KEYS
 from context_lsp.formats.fields import json_text, without
 from context_lsp.formats.writer import (
     NO_OUTPUT,
-    NO_PARAMETERS,
     Changes,
     arguments_object,
     data_url,
@@ -58,15 +54,6 @@ def edit(raw: Json, message: Message, changes: Changes) -> Json:
     if raw.get("function_call") and isinstance(call := changes.get(places[-1]), Call):
         edited["function_call"] = _function(call)
     return edited
-
-
-def write_tools(functions: Sequence[Function]) -> list[Json]:
-    return [{"type": "function", "function": definition(function)} for function in functions]
-
-
-def definition(function: Function) -> Json:
-    described = {"description": function.description} if function.description else {}
-    return {"name": function.name, **described, "parameters": function.schema or NO_PARAMETERS}
 
 
 def json_arguments(call: Call) -> str:

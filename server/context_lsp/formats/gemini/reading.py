@@ -1,17 +1,24 @@
 """A message has one part for each of its `parts`."""
 
+import re
+from functools import cache
+from itertools import product
+from typing import Any
+
 from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Result, Role, Text
-from context_lsp.formats.content import kind_of, other
+from context_lsp.core.request import Function
+from context_lsp.formats.content import MediaKind, other
 from context_lsp.formats.fields import (
+    SCHEMA_KEYS,
     arguments_text,
     as_object,
     json_text,
     objects,
     optional_string,
+    read_function,
     role_of,
     string,
 )
-from context_lsp.formats.gemini.keys import lookup, part_list, spelled
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.wire import Json
 
@@ -22,6 +29,7 @@ ROLES: dict[str, Role] = {
     "tool": "user",
     "system": "system",
 }
+_KINDS: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
 # A response must be an object, so clients wrap a tool's text in one of these keys.
 TEXT_KEYS = ("output", "result", "content", "error", "response", "return_value", "text")
 
@@ -43,6 +51,18 @@ def read_message(raw: Json, where: str) -> Message:
                 f"{where}.parts[{index}]", "a function's response belongs in the user role"
             )
     return Message("tool" if any(isinstance(part, Result) for part in parts) else role, parts)
+
+
+def read_tool(raw: Json, where: str) -> tuple[Function, ...]:
+    """A built-in tool is an object under its name."""
+    key = spelled(raw, "functionDeclarations")
+    declared = [read_function(*each) for each in objects(listed(raw.get(key)), f"{where}.{key}")]
+    builtins = [
+        name for name, value in raw.items() if name != key and isinstance(value, dict | list)
+    ]
+    if raw.get(key) is None and (not builtins or raw.keys() & SCHEMA_KEYS):
+        raise InvalidParamsError(f"{where}.name", "is required, as a string")
+    return (*declared, *(Function(name, builtin=name) for name in builtins))
 
 
 def read_parts(value: object, where: str) -> tuple[Part, ...]:
@@ -73,12 +93,12 @@ def _media(source: Json, where: str) -> Media:
     mime_type = optional_string(source, spelled(source, "mimeType"), where)
     data = optional_string(source, "data", where)
     url = optional_string(source, spelled(source, "fileUri"), where)
-    return Media(kind_of(mime_type), mime_type, data, url)
+    return Media(_KINDS.get(mime_type.partition("/")[0], "file"), mime_type, data, url)
 
 
 def _result(answer: Json, where: str) -> Result:
     response = answer.get("response")
-    attached = read_parts(lookup(answer, "parts"), f"{where}.parts")
+    attached = read_parts(answer.get("parts"), f"{where}.parts")
     return Result(
         optional_string(answer, "id", where),
         _response_text(response),
@@ -96,3 +116,34 @@ def _response_text(response: object) -> str:
     if isinstance(response, str):
         return response
     return json_text({} if response in (None, []) else response)
+
+
+def spelled(holder: Json, key: str) -> str:
+    """The spelling of the camelCase `key` that `holder` uses."""
+    if holder.get(key) is None and holder.get(snake := _snake_case(key)) is not None:
+        return snake
+    return key
+
+
+def spellings(*paths: str) -> tuple[str, ...]:
+    """Dotted paths, with each of their keys in both spellings."""
+    choices = ([(key, _snake_case(key)) for key in path.split(".")] for path in paths)
+    return tuple(dict.fromkeys(".".join(keys) for each in choices for keys in product(*each)))
+
+
+def listed(value: Any) -> Any:
+    """A single object may stand for a list of one."""
+    return [value] if isinstance(value, dict) and value else value
+
+
+def part_list(value: Any) -> Any:
+    """Google's SDKs also take a bare string for a text part."""
+    parts = [value] if isinstance(value, str) else listed(value)
+    if not isinstance(parts, list) or not any(isinstance(part, str) for part in parts):
+        return parts
+    return [{"text": part} if isinstance(part, str) else part for part in parts]
+
+
+@cache
+def _snake_case(key: str) -> str:
+    return re.sub("([A-Z])", r"_\1", key).lower()

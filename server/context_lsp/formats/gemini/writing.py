@@ -1,9 +1,6 @@
-from collections.abc import Sequence
-
 from context_lsp.core.message import Call, Media, Message, Part, Result
-from context_lsp.core.request import Function
 from context_lsp.formats.fields import without
-from context_lsp.formats.gemini.keys import part_list, spelled
+from context_lsp.formats.gemini.reading import part_list, spelled
 from context_lsp.formats.writer import NO_OUTPUT, Changes, arguments_object, edit_blocks, left_out
 from context_lsp.protocol.wire import Json
 
@@ -17,25 +14,8 @@ def edit(raw: Json, message: Message, changes: Changes) -> Json:
     return raw | {"parts": edit_blocks(blocks(raw), message.parts, changes, _rewrite)}
 
 
-def write_tools(functions: Sequence[Function]) -> list[Json]:
-    # `parameters` takes only a subset of JSON Schema, and refuses the rest.
-    declarations = [
-        {
-            "name": function.name,
-            **({"description": function.description} if function.description else {}),
-            **({"parametersJsonSchema": function.schema} if function.schema else {}),
-        }
-        for function in functions
-    ]
-    return [{"functionDeclarations": declarations}] if declarations else []
-
-
 def blocks(raw: Json) -> list[Json]:
     return part_list(raw.get("parts")) or []
-
-
-def join(raws: Sequence[Json]) -> Json:
-    return raws[0] | {"parts": [part for raw in raws for part in blocks(raw)]}
 
 
 def _rewrite(block: Json, old: Part, new: Part) -> Json:

@@ -3,6 +3,7 @@
 from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Result, Role, Text
 from context_lsp.formats.content import inline_file, media_at, other, result_of
 from context_lsp.formats.fields import (
+    ROLES,
     arguments_text,
     json_text,
     objects,
@@ -11,15 +12,9 @@ from context_lsp.formats.fields import (
     role_of,
     string,
 )
-from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.wire import Json
 
-ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-}
+_ROLES: dict[str, Role] = {**ROLES, "developer": "system"}
 # OpenAI's own tools that the client runs, and the key that holds each one's arguments.
 CLIENT_TOOLS = {
     "computer_call": "action",
@@ -35,11 +30,7 @@ def read_message(raw: Json, where: str) -> Message:
     if not kind and raw.keys() - {"type"} == {"id"}:
         kind = "item_reference"
     if kind in ("", "message"):
-        if raw.get("tool_calls"):
-            raise InvalidParamsError(
-                f"{where}.tool_calls", "in this format each call is a `function_call` item"
-            )
-        role = role_of(raw, ROLES, where)
+        role = role_of(raw, _ROLES, where)
         return Message(role, tuple(_content(raw.get("content"), f"{where}.content")))
     if kind in _OUTPUTS:
         return Message("tool", (_result(kind, raw, where),))

@@ -1,8 +1,5 @@
-from collections.abc import Sequence
-
 from context_lsp.core.message import Call, Media, Message, Part, Result, Text
-from context_lsp.core.request import Function
-from context_lsp.formats.chat.writing import definition, json_arguments
+from context_lsp.formats.chat.writing import json_arguments
 from context_lsp.formats.responses.reading import call_id_key
 from context_lsp.formats.writer import (
     NO_OUTPUT,
@@ -74,14 +71,6 @@ def edit(raw: Json, message: Message, changes: Changes) -> Json:
     role = message.role
     blocks = edit_blocks(content, message.parts, changes, lambda _, __, part: _block(part, role))
     return raw | {"content": blocks}
-
-
-def write_tools(functions: Sequence[Function]) -> list[Json]:
-    # Here a function is strict unless it says otherwise.
-    return [
-        {"type": "function", **definition(function), "strict": function.strict}
-        for function in functions
-    ]
 
 
 def _block(part: Part, role: str) -> Json:

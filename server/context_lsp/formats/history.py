@@ -5,7 +5,7 @@ the one at hand, and on the results of its calls, so a longer view extends a sho
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from msgspec.structs import replace
@@ -13,26 +13,39 @@ from msgspec.structs import replace
 from context_lsp.core.message import Call, Media, Message, Other, Part, Reasoning, Result, Text
 from context_lsp.core.request import Line
 from context_lsp.core.view import Item
-from context_lsp.formats.fields import without
-from context_lsp.formats.lines import JOINERS, edited, joined, read_line, written
+from context_lsp.formats.base import Format
+from context_lsp.formats.fields import json_text
 from context_lsp.formats.pairing import Position, pair_calls
-from context_lsp.formats.responses.writing import write_result
+from context_lsp.formats.table import format_named
 from context_lsp.formats.writer import is_blank
+from context_lsp.protocol.wire import Json
 
 INTERRUPTED = "[The tool call was interrupted before it gave a result.]"
 
 # The strictest of the providers' rules, for ids that cross from one to another.
 _PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
-_ANTHROPIC_ID = re.compile(r"[a-zA-Z0-9_-]+")
-_NO_MEDIA_IN_RESULTS = ("openai-chat", "gemini")
 
 
-def arrange_steps(format: str, items: Sequence[Item]) -> list[Line]:
+def arrange_steps(format: Format, items: Sequence[Item]) -> list[Line]:
     return list(_Arranger(format, items).lines())
 
 
+def replace_parts(format: str, raw: Json, message: Message, texts: Mapping[int, str]) -> Json:
+    """Show other text for some parts. A call stays a call, and a result a result."""
+    changes = {index: _showing(message.parts[index], text) for index, text in texts.items()}
+    return format_named(format).edit(raw, message, changes)
+
+
+def _showing(part: Part, text: str) -> Part:
+    if isinstance(part, Result):
+        return replace(part, text=text, media=())
+    if isinstance(part, Call):
+        return replace(part, arguments=json_text({"omitted": text}))
+    return Text(text)
+
+
 class _Arranger:
-    def __init__(self, format: str, items: Sequence[Item]) -> None:
+    def __init__(self, format: Format, items: Sequence[Item]) -> None:
         self._format = format
         self._items = items
         self._answers = pair_calls([item.message for item in items]).answers
@@ -60,7 +73,7 @@ class _Arranger:
 
     def _is_spread(self, index: int) -> bool:
         item = self._items[index]
-        return item.format == "openai-responses" and item.message.role == "assistant"
+        return item.message.role == "assistant" and format_named(item.format).spreads_replies
 
     def _step(self, reply: range) -> Iterator[Line]:
         calls = [
@@ -79,18 +92,15 @@ class _Arranger:
                 for index in reply
                 for number, part in enumerate(self._items[index].message.parts)
             )
-            yield from written(self._format, Message("assistant", _portable(tuple(parts))))
+            yield from self._format.written(Message("assistant", _portable(tuple(parts))))
         if calls:
             yield from self._results_of(calls)
 
     def _native_reply(self, reply: range) -> Iterator[Line]:
-        # An OpenAI item's id ties it to reasoning, which a summary just before it may have hidden.
-        cut_loose = self._format == "openai-responses" and (
-            reply[0] > 0 and self._items[reply[0] - 1].summary is not None
-        )
+        cut_loose = reply[0] > 0 and self._items[reply[0] - 1].summary is not None
         for index in reply:
             item = self._items[index]
-            unsigned = self._format == "anthropic" and (item.stale or index < self._shaken_until)
+            unsigned = self._format.binds_thinking and (item.stale or index < self._shaken_until)
             changes: dict[int, Part | None] = {}
             for number, part in enumerate(item.message.parts):
                 if type(part) is Reasoning:
@@ -100,20 +110,15 @@ class _Arranger:
                 elif (named := self._named(part, (index, number))) is not part:
                     changes[number] = named
             line = self._line(index)
-            if cut_loose and line.raw.get("type") in ("message", "function_call"):
-                line = Line(without(line.raw, "id"), line.message, line.weight)
-            yield from edited(self._format, line, changes)
+            if cut_loose:
+                line = replace(line, raw=self._format.without_reasoning_link(line.raw))
+            yield from self._format.edited(line, changes)
 
     def _unique_id(self, position: Position) -> str:
         index, number = position
         call_id = self._call(position).id
-        if not self._is_native(index):
-            valid = bool(_PORTABLE_ID.fullmatch(call_id)) and call_id not in self._taken
-        elif self._format == "anthropic":
-            valid = bool(_ANTHROPIC_ID.fullmatch(call_id)) and call_id not in self._taken
-        else:
-            valid = True
-        if not valid:
+        pattern = self._format.call_id if self._is_native(index) else _PORTABLE_ID
+        if pattern and (call_id in self._taken or not pattern.fullmatch(call_id)):
             call_id = f"call_{self._items[index].entry_id}_{number}"
             while call_id in self._taken:
                 call_id += "x"
@@ -139,8 +144,8 @@ class _Arranger:
         media: list[Media] = []
         for call in calls:
             lines += self._result_line(call, media)
-        yield from [joined(self._format, lines)] if self._format in JOINERS else lines
-        yield from written(self._format, Message("user", tuple(media)))
+        yield from [self._format.joined(lines)] if self._format.joins_results else lines
+        yield from self._format.written(Message("user", tuple(media)))
 
     def _stand_as_they_are(self, places: list[Position]) -> bool:
         for place in places:
@@ -149,10 +154,10 @@ class _Arranger:
                 return False
             if self._ids[call] != self._call(call).id:
                 return False
-        if self._format not in JOINERS:
+        if not self._format.joins_results:
             return True
         message = self._items[places[0][0]].message
-        first_ones = message.parts[: len(places)] if self._format == "anthropic" else ()
+        first_ones = message.parts[: len(places)] if self._format.results_come_first else ()
         return (
             len({index for index, _ in places}) == 1
             and len(message.results) == len(places)
@@ -173,17 +178,13 @@ class _Arranger:
             if self._is_native(place[0]) and self._is_native(call[0]):
                 changes = {number: None for number in range(len(parts)) if number != place[1]}
                 renamed = {place[1]: result} if call_id != found.call_id else {}
-                return edited(self._format, self._line(place[0]), {**changes, **renamed})
-        if self._format in _NO_MEDIA_IN_RESULTS:
+                return self._format.edited(self._line(place[0]), {**changes, **renamed})
+        if not self._format.results_hold_media:
             media += result.media
         if self._is_native(call[0]):
-            raw = self._items[call[0]].raw
-            if self._format == "openai-responses":
-                return [read_line(self._format, write_result(result, raw["type"]))]
-            if self._format == "openai-chat" and not call_id and raw.get("function_call"):
-                legacy = {"role": "function", "name": name, "content": result.text}
-                return [read_line(self._format, legacy)]
-        return written(self._format, Message("tool", (result,)))
+            raws = self._format.write_result(result, self._items[call[0]].raw)
+            return list(map(self._format.line, raws))
+        return self._format.written(Message("tool", (result,)))
 
     def _without_answers(self, index: int) -> list[Line]:
         """What is left of a message once its results have gone to their calls."""
@@ -198,10 +199,10 @@ class _Arranger:
                 whose = part.name or "an earlier tool call"
                 parts += [Text(f"[Result of {whose}]\n{part.text}"), *part.media]
         role = "user" if message.role == "tool" else message.role
-        return written(self._format, Message(role, _portable(tuple(parts))))
+        return self._format.written(Message(role, _portable(tuple(parts))))
 
     def _is_native(self, index: int) -> bool:
-        return self._items[index].format == self._format
+        return self._items[index].format == self._format.name
 
     def _line(self, index: int) -> Line:
         item = self._items[index]

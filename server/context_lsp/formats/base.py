@@ -1,0 +1,153 @@
+"""What the server needs to know of a provider's wire format.
+
+The defaults are those of a chat API: one list of `messages`, with system text at its head and one
+message for each result. A provider's class states only where it differs.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from context_lsp.core.message import Message, Part, Result, Text
+from context_lsp.core.request import Function, Line
+from context_lsp.core.usage import Usage
+from context_lsp.formats.fields import objects_in, read_function, token_count
+from context_lsp.formats.writer import NO_PARAMETERS, Changes, definition
+from context_lsp.protocol.wire import Json
+
+Names = tuple[str, ...]
+
+OPENING = "[The conversation goes on from here.]"
+CONTINUE = "Continue."
+
+
+class Format(ABC):
+    name: str
+    history_key = "messages"
+    content_key = "content"
+    # Keys of a body that hold system text, and whether the history may open with some too.
+    system_keys: Names = ()
+    has_system_role = True
+    # Keys of a message, and types of block, that no format but those which list them can send.
+    own_keys: Names = ()
+    own_blocks: Names = ()
+    # Keys of a body, and types of block, that only suggest this format.
+    hint_keys: Names = ()
+    hint_blocks: Names = ()
+    # Dotted paths in a body: to an output schema.
+    schema_paths: Names = ()
+    # Dotted paths in a usage object, for each field of `Usage`. What they hold is added up.
+    usage_paths: tuple[Names, Names, Names, Names]
+
+    # Whether one reply is several messages, and whether all of a step's results are one.
+    spreads_replies = False
+    joins_results = False
+    results_come_first = False
+    results_hold_media = True
+    # Whether signed thinking is valid only after the very history that it was written for.
+    binds_thinking = False
+    # Where these are set, ids must also be unique.
+    call_id: re.Pattern[str] | None = None
+    tool_name: re.Pattern[str] | None = re.compile(r"[a-zA-Z0-9_-]+")
+    max_bytes: int | None = 50 * 2**20
+
+    # The size of a signature that holds no reasoning, and whether the readable text is in it too.
+    empty_signature = 0
+    signature_holds_text = False
+
+    @abstractmethod
+    def read(self, raw: Json, where: str) -> Message:
+        """Refuse a message only if no repair could make it valid."""
+
+    @abstractmethod
+    def write(self, message: Message) -> list[Json]:
+        """A message that came from another format, or from us. A result is alone in it."""
+
+    @abstractmethod
+    def edit(self, raw: Json, message: Message, changes: Changes) -> Json:
+        """A copy of `raw` with some parts changed, and every other key as it was."""
+
+    @abstractmethod
+    def repair(self, model: str, lines: Sequence[Line]) -> Iterable[Line]:
+        """Apply the provider's own rules to a history whose calls and results are paired."""
+
+    @abstractmethod
+    def takes_tool(self, raw: Json) -> bool:
+        """Whether a tool that is not built in has this format's shape."""
+
+    def write_tools(self, functions: Sequence[Function]) -> list[Json]:
+        defined = (definition(f, "parameters", f.schema or NO_PARAMETERS) for f in functions)
+        return [{"type": "function", "function": each} for each in defined]
+
+    def recognises(self, raw: Json) -> bool:
+        """Whether a message or a tool has something that only this format has."""
+        kinds = (*self.own_blocks, *self.hint_blocks)
+        return any(block.get("type") in kinds for block in objects_in(raw.get("content")))
+
+    def read_tool(self, raw: Json, where: str) -> tuple[Function, ...]:
+        return (read_function(raw, where),)
+
+    def listed_tools(self, body: Json) -> Any:
+        return body.get("tools")
+
+    def listed_history(self, value: Any) -> Any:
+        """The history, with any shorthand for it spelled out."""
+        return value
+
+    def read_system(self, body: Json, where: str) -> Json:
+        """The keys of `body` that hold system text outside its history."""
+        return {}
+
+    def system_parts(self, system: Json) -> tuple[Part, ...]:
+        return ()
+
+    def add_system(self, system: Json, text: str) -> Json:
+        key = self.history_key
+        return system | {key: [*system.get(key, ()), {"role": "system", "content": text}]}
+
+    def write_result(self, result: Result, call: Json) -> list[Json]:
+        """The answer to a call that the message `call`, in this format, made."""
+        return self.write(Message("tool", (result,)))
+
+    def without_reasoning_link(self, raw: Json) -> Json:
+        """Part of a reply, for when a summary may have hidden the reasoning that led to it."""
+        return raw
+
+    def finish(self, body: Json, model: str, window: int) -> Json:
+        """The last touches to a body that we built."""
+        return body
+
+    def read_usage(self, usage: Json) -> Usage | None:
+        """`None` if it has another format's shape."""
+        counts = [[token_count(usage, path) for path in paths] for paths in self.usage_paths]
+        known = [[count for count in each if count is not None] for each in counts]
+        whole, *rest = (sum(each) if each else None for each in known)
+        return None if whole is None else Usage(whole, *rest)
+
+    def blocks(self, raw: Json) -> list[Json]:
+        content = raw.get(self.content_key) or []
+        return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+    def line(self, raw: Json) -> Line:
+        return Line(raw, self.read(raw, "message"))
+
+    def written(self, message: Message) -> list[Line]:
+        return list(map(self.line, self.write(message))) if message.parts else []
+
+    def user_line(self, text: str) -> Line:
+        return self.written(Message("user", (Text(text),)))[0]
+
+    def edited(self, line: Line, changes: Changes) -> list[Line]:
+        """`line` with these changes: itself if there are none, and nothing if no part is left."""
+        if not changes:
+            return [line]
+        if all(changes.get(index, part) is None for index, part in enumerate(line.message.parts)):
+            return []
+        return [self.line(self.edit(line.raw, line.message, changes))]
+
+    def joined(self, lines: Sequence[Line]) -> Line:
+        if len(lines) == 1:
+            return lines[0]
+        blocks = [block for line in lines for block in self.blocks(line.raw)]
+        return self.line(lines[0].raw | {self.content_key: blocks})
