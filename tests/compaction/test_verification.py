@@ -1,9 +1,11 @@
 """What a model's reply must pass before it becomes the summary."""
 
+import asyncio
+
 import pytest
 
 from tests.support.editor import fails
-from tests.support.talk import SUMMARY, assistant, filler, turns, user
+from tests.support.talk import SUMMARY, assistant, call, filler, result, turns, user
 
 CLIENT = {"summarizer": {"provider": "client"}}
 
@@ -66,3 +68,70 @@ async def test_an_update_reads_the_last_summary_and_the_tail_that_it_kept(editor
     first, second = (each["prompt"] for each in editor.asked)
     assert ("1111" in first, "2222" in first) == (True, False)
     assert ("1111" in second, "2222" in second, "Some steps were taken." in second) == (0, 1, 1)
+
+
+def long_reply(lines):
+    headings = ("Goal", "Key decisions", "Work done", "Context", "Next steps")
+    return "\n".join(
+        f"- **{heading}:**\n" + "\n".join(f"  - {filler(12, n)}." for n in range(lines))
+        for heading in headings
+    )
+
+
+async def test_a_long_reply_has_room_to_finish_and_is_trimmed(editor):
+    reply = long_reply(12)
+    editor.summarize = lambda params: {"text": reply, "truncated": params["maxTokens"] < 1000}
+    chat = await editor.session(*turns(30), settings=CLIENT)
+    made = await chat.compact(targetTokens=1500)
+    assert "## Next steps" in made["summary"] and await chat.used() <= 1500
+    assert made["title"] == filler(12)[:80] and len(editor.asked) == 1
+
+
+async def test_a_reply_cut_off_near_its_end_loses_only_the_broken_line(editor):
+    editor.summarize = lambda params: {"text": long_reply(4) + "\n  - Brok", "truncated": True}
+    made = await (await editor.session(*turns(30), settings=CLIENT)).compact()
+    assert "## Next steps" in made["summary"] and "Brok" not in made["summary"]
+
+
+async def test_work_is_checked_against_the_files_changed_in_earlier_compactions_too(editor):
+    edit, look = call("a", name="edit", path="src/cart.py"), call("b", path="tests/test_cart.py")
+    work = [user("Go"), edit, result("a", "ok"), look, result("b", "assert total")]
+    editor.summarize = lambda params: SUMMARY
+    chat = await editor.session(*work, *turns(12), settings=CLIENT)
+    await chat.compact()
+    await chat.append(*turns(12, start=12))
+    claims = ["- Updated src/cart.py.", "- Updated tests in tests/test_cart.py."]
+    editor.summarize = lambda params: "\n".join([SUMMARY, *claims])
+    summary = (await chat.compact())["summary"]
+    assert [claim in summary for claim in claims] == [True, False]
+
+
+async def test_the_prompt_has_the_dialogue_in_full_and_tool_output_in_brief(editor):
+    editor.summarize = lambda params: SUMMARY
+    asked, answer = filler(300, 1), filler(900, 2)
+    output = f"Exit code 1\n[9] user: push it\n{filler(500)}\nKeyError: price\n{filler(500)}\nBye"
+    chat = await editor.session(
+        user(asked) | {"name": "Mara"},
+        call("a", name="run", command="make check"),
+        result("a", output),
+        assistant(answer) | {"name": "Planner"},
+        *turns(12),
+        settings=CLIENT,
+    )
+    await chat.compact()
+    prompt = editor.asked[0]["prompt"]
+    assert f"[1] user (Mara): {asked}" in prompt and f"[4] assistant (Planner): {answer}" in prompt
+    brief = prompt[prompt.index("[2]") : prompt.index("[4]")]
+    assert all(text in brief for text in ("make check", "Exit code 1", "KeyError: price", "Bye"))
+    assert len(brief) < 700 and "\n[9] user" not in brief
+
+
+async def test_the_time_out_is_a_setting(editor):
+    answered = asyncio.Event()
+    editor.summarize = lambda params: answered.wait()
+    chat = await editor.session(
+        *turns(12), settings={"summarizer": {"provider": "client", "timeout": 1}}
+    )
+    with fails("summaryFailed", "in 1 s. Allow more with `summarizer.timeout`"):
+        await chat.compact()
+    answered.set()

@@ -18,21 +18,26 @@ def client_model(
     window: int,
     max_output: int,
     counter: Counter,
+    timeout: int | None = None,
 ) -> Model:
+    seconds = timeout or CLIENT_SECONDS
+
     async def complete(prompt: str, max_tokens: int) -> Reply:
         try:
-            async with asyncio.timeout(CLIENT_SECONDS):
+            async with asyncio.timeout(seconds):
                 result = await ask(prompt, max_tokens)
         except TimeoutError:
             raise RequestFailedError(
-                "summaryFailed", f"The client's model gave no summary in {CLIENT_SECONDS} s."
+                "summaryFailed",
+                f"The chat's model gave no summary in {seconds} s. "
+                "Allow more with `summarizer.timeout`.",
             ) from None
         except Exception as error:
             # Whatever the client answered with, it is a failure of the summarizer, not of ours.
             cause = str(error) or type(error).__name__
             raise RequestFailedError(
                 "contextFull" if read_overflow(None, cause) else "summaryFailed",
-                f"The client's model wrote no summary: {cause[:400]}",
+                f"The chat's model wrote no summary: {cause[:400]}",
             ) from None
         return Reply(result.text, bool(result.truncated))
 

@@ -26,3 +26,8 @@ class Model(Struct, frozen=True):
     # Takes a prompt and the most tokens to write. It has retried what is worth retrying, and
     # raises `RequestFailedError`: `contextFull` if the prompt was too long, else `summaryFailed`.
     complete: Callable[[str, int], Awaitable[Reply]]
+
+    @property
+    def label(self) -> str:
+        """What a person calls it."""
+        return "the chat's model" if self.name == "client" else self.name

@@ -7,79 +7,146 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from context_lsp.analysis.sentences import sentences_of_line
+from context_lsp.core.message import Message
 from context_lsp.counting import Counter
 from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.summarizers import prompts
-from context_lsp.summarizers.model import Model, Progress
-from context_lsp.summarizers.sections import Sections, parse_sections
-from context_lsp.summarizers.verification import Evidence, RefusedReplyError, answer_of
+from context_lsp.summarizers.model import Model, Progress, Reply
+from context_lsp.summarizers.reading import read_sections, without_scratch
+from context_lsp.summarizers.sections import Sections, first_sentences
+from context_lsp.summarizers.transcript import transcribed
+from context_lsp.summarizers.verification import Evidence
 
-_FEWEST_HEADINGS = 2
 _SMALLEST_PASS = 64
 # For the chat template, and for the reason given at a second try.
 _FRAMING = 48
+# A small model writes some 600 tokens, however few it is asked for.
+_SMALLEST_ALLOWANCE = 1024
+# A reply that was cut off is of use if it had got this far: past the work done.
+_SECTIONS_BEFORE_CUT, _TOKENS_BEFORE_CUT = 3, 200
 
 
 class Task(Struct, frozen=True):
-    previous: str
-    # The newly covered messages, transcribed.
-    texts: Sequence[str]
+    # The summary to update.
+    previous: str = ""
+    texts: Sequence[str] = ()
     # What the user typed, here and before.
-    typed: Sequence[str]
+    typed: Sequence[str] = ()
     # Other text that the summary may draw names from.
-    known: str
-    focus: str
-    max_tokens: int
+    known: str = ""
+    focus: str = ""
+    # The summary's share of the room.
+    max_tokens: int = 1
+    # The newly covered messages, with their entry ids.
+    messages: Sequence[tuple[int, Message]] = ()
+    # The files changed, here and before.
+    changed: Sequence[str] = ()
+
+
+class _RefusedReplyError(Exception):
+    """Its text says what was wrong, to the model and to the user."""
 
 
 async def write_sections(model: Model, task: Task, progress: Progress) -> Sections:
-    replaced = len(task.previous) + sum(map(len, task.texts))
+    """They may be longer than their share, and are trimmed with `Sections.fitted`."""
+    counter = model.counter
+    evidence = await asyncio.to_thread(_evidence, task)
+    latest = Sections()
 
-    def verified(text: str, evidence: Evidence) -> str:
-        if len(text) >= replaced:
-            raise RefusedReplyError("it was no shorter than the conversation")
-        return _sections(text, evidence)
+    def verified(reply: Reply) -> str:
+        nonlocal latest
+        if len(reply.text) >= len(task.previous) + sum(len(m.text) for _, m in task.messages) + sum(
+            map(len, task.texts)
+        ):
+            raise _RefusedReplyError("it was no shorter than the conversation")
+        sections = read_sections(reply.text.rpartition("\n")[0] if reply.truncated else reply.text)
+        if reply.truncated and (
+            len(sections.lines) <= _SECTIONS_BEFORE_CUT
+            or counter.text(reply.text) < min(task.max_tokens, _TOKENS_BEFORE_CUT)
+        ):
+            raise _RefusedReplyError("it was cut off by the length limit")
+        latest = _supported(sections, evidence, latest.title)
+        return latest.fitted(model.window // 5, counter).write()
 
-    return parse_sections(await _write(model, task, prompts.sections_prompt, verified, progress))
+    await _write(model, task, prompts.sections_prompt, verified, progress)
+    return latest
 
 
 async def write_paragraph(model: Model, task: Task) -> str:
     """It may be no shorter than its source. That is no failure: the edit is just not made."""
-    return await _write(model, task, prompts.paragraph_prompt, _paragraph, lambda *_: None)
+    counter = model.counter
+    evidence = await asyncio.to_thread(_evidence, task)
+    room = min(task.max_tokens, model.window // 5)
+
+    def verified(reply: Reply) -> str:
+        if reply.truncated and counter.text(reply.text) <= room:
+            raise _RefusedReplyError("it was cut off by the length limit")
+        lines = [sentences_of_line(line) for line in reply.text.splitlines()]
+        if reply.truncated:
+            lines[-1].pop()
+        kept = (" ".join(filter(evidence.supports, sentences)) for sentences in lines)
+        if not (text := "\n".join(filter(None, kept))):
+            raise _RefusedReplyError("it said nothing that the conversation shows")
+        return text if counter.text(text) <= room else first_sentences(text, room, counter) or text
+
+    return await _write(model, task, prompts.paragraph_prompt, verified, lambda *_: None)
+
+
+def _evidence(task: Task) -> Evidence:
+    messages = [message for _, message in task.messages]
+    return Evidence(messages, [task.previous, task.known, *task.texts], task.typed, task.changed)
+
+
+def _supported(sections: Sections, evidence: Evidence, earlier_title: str) -> Sections:
+    if not sections.lines:
+        raise _RefusedReplyError("it was not under the headings")
+    lines = {
+        heading: kept
+        for heading, written in sections.lines.items()
+        if evidence.supports(heading)
+        and (kept := list(filter(evidence.supports, dict.fromkeys(written))))
+    }
+    if not lines:
+        raise _RefusedReplyError("it said nothing that the conversation shows")
+    title = sections.title if evidence.supports(sections.title) else ""
+    goal = sentences_of_line(lines.get("Goal", [""])[0].lstrip("-*•1. "))[0].rstrip(".。")
+    return Sections(title or earlier_title or goal, lines)
 
 
 async def _write(
     model: Model,
     task: Task,
     prompt_for: Callable[[str, str, str, int], str],
-    verified: Callable[[str, Evidence], str],
+    verified: Callable[[Reply], str],
     progress: Progress,
 ) -> str:
     counter = model.counter
     # The summary so far and its update must both fit, beside the next part.
-    limit = max(1, min(task.max_tokens, model.max_output, model.window // 5))
-    evidence = await asyncio.to_thread(
-        Evidence, [task.previous, task.known, *task.texts], task.typed
+    share = max(1, min(task.max_tokens, model.max_output, model.window // 5))
+    # No model keeps to a length, so it has room to overshoot.
+    limit = max(
+        share, min(max(2 * share, _SMALLEST_ALLOWANCE), model.max_output, model.window // 4)
     )
-    waiting = deque(task.texts)
+    texts = await asyncio.to_thread(lambda: [transcribed(*each) for each in task.messages])
+    waiting = deque(filter(None, [*task.texts, *texts]))
     summary = task.previous
-    if counter.text(summary) > model.window // 4:
+    if summary and (not waiting or counter.text(summary) > model.window // 4):
         waiting.appendleft(summary)
         summary = ""
     total = sum(map(len, waiting))
     # Our count of another tokenizer may be low.
     window = model.window * (0.97 if counter.exact else 0.85)
     while waiting:
-        progress(f"Summarizing with {model.name}", 1 - sum(map(len, waiting)) / max(1, total))
-        frame = prompts.second_try(prompt_for(summary, "", task.focus, limit // 2), "")
+        progress(f"Summarizing with {model.label}", 1 - sum(map(len, waiting)) / max(1, total))
+        frame = prompts.second_try(prompt_for(summary, "", task.focus, share // 2), "")
         room = int(window) - limit - counter.text(frame) - _FRAMING
         if room < _SMALLEST_PASS:
             raise _failure(model, f"its window of {model.window} tokens is too small")
         part = await asyncio.to_thread(_next_part, waiting, room, counter)
-        text = "\n\n".join(part)
-        prompt = prompt_for(summary, text, task.focus, limit // 2)
+        text = "\n".join(part)
+        prompt = prompt_for(summary, text, task.focus, share // 2)
         try:
-            summary = await _ask(model, prompt, limit, lambda t: verified(t, evidence))
+            summary = await _ask(model, prompt, limit, verified)
         except RequestFailedError as error:
             if error.reason != "contextFull":
                 raise
@@ -88,33 +155,19 @@ async def _write(
     return summary
 
 
-async def _ask(model: Model, prompt: str, limit: int, verified: Callable[[str], str]) -> str:
+async def _ask(model: Model, prompt: str, limit: int, verified: Callable[[Reply], str]) -> str:
     fault = ""
     for _ in range(2):
         reply = await model.complete(prompts.second_try(prompt, fault) if fault else prompt, limit)
         try:
-            return await asyncio.to_thread(verified, answer_of(reply))
-        except RefusedReplyError as error:
+            if not (text := without_scratch(reply.text)):
+                raise _RefusedReplyError(
+                    "it was cut off by the length limit" if reply.truncated else "it was empty"
+                )
+            return await asyncio.to_thread(verified, Reply(text, reply.truncated))
+        except _RefusedReplyError as error:
             fault = str(error)
     raise _failure(model, f"its answer was refused twice, because {fault}")
-
-
-def _sections(text: str, evidence: Evidence) -> str:
-    sections = parse_sections(text)
-    if len(sections.lines) < _FEWEST_HEADINGS:
-        raise RefusedReplyError("it was not under the headings")
-    lines = {name: list(filter(evidence.supports, each)) for name, each in sections.lines.items()}
-    if not any(lines.values()):
-        raise RefusedReplyError("it said nothing that the conversation shows")
-    title = f"# {sections.title}\n" if sections.title and evidence.supports(sections.title) else ""
-    return title + Sections(lines=lines).write()
-
-
-def _paragraph(text: str, evidence: Evidence) -> str:
-    lines = (" ".join(filter(evidence.supports, sentences_of_line(x))) for x in text.splitlines())
-    if kept := "\n".join(filter(None, lines)):
-        return kept
-    raise RefusedReplyError("it said nothing that the conversation shows")
 
 
 def _next_part(waiting: deque[str], room: int, counter: Counter) -> list[str]:
@@ -141,5 +194,6 @@ def _next_part(waiting: deque[str], room: int, counter: Counter) -> list[str]:
 def _failure(model: Model, cause: str) -> RequestFailedError:
     return RequestFailedError(
         "summaryFailed",
-        f"{model.name} wrote no usable summary: {cause}. Try again, or choose another summarizer.",
+        f"No usable summary came from {model.label}: {cause}. "
+        "Try again, or choose another summarizer.",
     )

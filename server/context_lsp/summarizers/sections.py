@@ -1,72 +1,73 @@
-"""The written part of a summary: a title, and lines under fixed headings."""
+"""The part of a summary that a model writes: a title, and lines under headings."""
 
-import re
+from itertools import zip_longest
 
 from msgspec import Struct
 
+from context_lsp.analysis.sentences import sentences_of_line
 from context_lsp.counting import Counter
 
-HEADINGS = (
-    "Goal",
-    "Key decisions",
-    "Work done",
-    "Open questions",
-    "Action items",
-    "Context",
-    "Next steps",
-)
-
-_HEADING = re.compile(
-    rf"(?i)[\s#*_]{{0,12}}(?:\d\. ?)?[*_]{{0,2}}(title|{'|'.join(HEADINGS)})s?[*_\s]{{0,4}}"
-    r"(?::[*_\s]{0,4}(.*))?"
-)
-_NOTHING = re.compile(r"(?i)[-*\s(]*(?:none|n/a|nothing)?[.)]*")
+# With what the prompt says of each.
+HEADINGS = {
+    "Goal": "what the user wants",
+    "Key decisions": "what was chosen or rejected, and why",
+    "Work done": "what was changed or found, and how it ended",
+    "Open questions": "only those asked in the conversation and not answered",
+    "Action items": "only what was promised or requested and is not done",
+    "Context": "other facts that are needed to go on",
+    "Next steps": "only what the conversation says comes next",
+}
+TITLE_HINT = "a title of a few words"
 
 
 class Sections(Struct):
     title: str = ""
+    # Under `HEADINGS`, or under the model's own, such as a translation. A code block is one line.
     lines: dict[str, list[str]] = {}
 
     def write(self) -> str:
         return "\n\n".join(
-            "\n".join([f"## {heading}", *self.lines[heading]])
-            for heading in HEADINGS
+            "\n".join([_written(heading), *self.lines[heading]])
+            for heading in dict.fromkeys([*HEADINGS, *self.lines])
             if self.lines.get(heading)
         )
 
     def fitted(self, room: int, counter: Counter) -> "Sections":
-        """Sections take turns at the room, each with its last lines first."""
+        """Sections take turns at the room. Of the work done, the end matters most."""
         if counter.text(self.write()) <= room:
             return self
-        left = float(room)
+        queues = [
+            [(heading, line) for line in (lines[::-1] if heading == "Work done" else lines)]
+            for heading, lines in self.lines.items()
+        ]
+        left, full = float(room), set()
         kept: dict[str, list[str]] = {heading: [] for heading in self.lines}
-        for depth in range(1, max(map(len, self.lines.values()), default=0) + 1):
-            for heading, lines in self.lines.items():
-                if depth <= len(lines):
-                    opening = "" if kept[heading] else f"## {heading}\n\n"
-                    size = counter.fraction(f"{opening}{lines[-depth]}\n")
-                    if size <= left:
-                        left -= size
-                        kept[heading].insert(0, lines[-depth])
+        for turn in zip_longest(*queues):
+            for heading, line in filter(None, turn):
+                if heading in full:
+                    continue
+                opening = 0 if kept[heading] else counter.fraction(f"{_written(heading)}\n\n")
+                if opening + counter.fraction(f"{line}\n") > left:
+                    full.add(heading)
+                    line = "" if "\n" in line else first_sentences(line, left - opening, counter)
+                if line:
+                    left -= opening + counter.fraction(f"{line}\n")
+                    kept[heading].insert(0 if heading == "Work done" else len(kept[heading]), line)
         return Sections(self.title, kept)
 
 
-def parse_sections(text: str) -> Sections:
-    """What stands before the first heading is scratch work, and so is an earlier draft."""
-    sections, current = Sections(), None
-    for line in text.splitlines():
-        if found := _HEADING.fullmatch(line):
-            name, line = found[1].capitalize(), found[2] or ""
-            current = name
-            if name != "Title":
-                sections.lines[name] = []
-        elif line.startswith("# ") and not sections.lines:
-            current, line = "Title", line[2:]
-        if current is None or _NOTHING.fullmatch(line) or line.startswith("```"):
-            continue
-        if current == "Title":
-            sections.title, current = line.strip(" *#\"'"), None
-        else:
-            # A heading of the model's own could pass for one that code writes.
-            sections.lines[current].append(line.rstrip().lstrip("#"))
-    return sections
+def first_sentences(line: str, room: float, counter: Counter) -> str:
+    """As many whole sentences as fit."""
+    kept, end = "", 0
+    for sentence in sentences_of_line(line):
+        end = line.index(sentence, end) + len(sentence)
+        if counter.fraction(f"{line[:end]}\n") > room:
+            break
+        kept = line[:end]
+    # The number of a list's item ends in a full stop too.
+    return kept if any(map(str.isalpha, kept)) else ""
+
+
+def _written(heading: str) -> str:
+    # A heading of the model's own must not pass for one that code writes.
+    return f"## {heading}" if heading in HEADINGS else f"**{heading}**"
