@@ -20,6 +20,7 @@ export interface Requests {
   "context/rewind": { params: RewindParams; result: BreakdownResult };
   "context/fork": { params: ForkParams; result: SessionResult };
   "context/list": { params: ListParams; result: ListResult };
+  "context/close": { params: CloseParams; result: null };
   "context/delete": { params: DeleteParams; result: null };
   "context/import": { params: ImportParams; result: ImportResult };
   "context/discover": { params: DiscoverParams; result: DiscoverResult };
@@ -29,6 +30,7 @@ export interface Requests {
 export interface Notifications {
   "context/didChange": DidChange;
   "context/didCompact": DidCompact;
+  "context/didDelete": DidDelete;
 }
 
 export interface ServerRequests {
@@ -85,6 +87,7 @@ export interface Breakdown {
   revision: number;
   warnings: Notice[];
   items?: BreakdownItem[];
+  unknown?: ("instructions" | "mcpTools" | "messages" | "systemPrompt" | "systemTools")[];
 }
 
 export interface BreakdownItem {
@@ -154,6 +157,10 @@ export interface CheckpointsResult {
   checkpoints: Checkpoint[];
 }
 
+export interface CloseParams {
+  sessionId: string;
+}
+
 export interface CompactParams {
   sessionId: string;
   focus?: string;
@@ -165,6 +172,7 @@ export interface CompactParams {
 export interface CompactResult {
   checkpoint: Checkpoint | null;
   previewId?: string;
+  reason?: string;
   breakdown: Breakdown;
 }
 
@@ -175,6 +183,9 @@ export interface CreateParams {
   maxOutput?: number;
   endpoint?: Endpoint;
   title?: string;
+  agent?: string;
+  folder?: string;
+  conversation?: string;
   systemPrompt?: string;
   instructions?: Instruction[];
   tools?: Json[];
@@ -202,9 +213,14 @@ export interface DidCompact {
   error?: string;
 }
 
+export interface DidDelete {
+  sessionId: string;
+}
+
 export interface DiscoverParams {
   root: string;
   startServers?: string[];
+  agent?: string;
   model?: string;
 }
 
@@ -251,6 +267,9 @@ export interface ImportParams {
   maxOutput?: number;
   endpoint?: Endpoint;
   title?: string;
+  agent?: string;
+  folder?: string;
+  conversation?: string;
   systemPrompt?: string;
   instructions?: Instruction[];
   tools?: Json[];
@@ -302,6 +321,9 @@ export interface MeasureParams {
   maxOutput?: number;
   endpoint?: Endpoint;
   title?: string;
+  agent?: string;
+  folder?: string;
+  conversation?: string;
   systemPrompt?: string;
   instructions?: Instruction[];
   tools?: Json[];
@@ -370,11 +392,16 @@ export interface SessionInfo {
   title: string;
   model: string;
   parentId?: string;
+  forkOf?: string;
   updatedAt: string;
   used: number;
   window: number;
   readOnly: boolean;
   follows?: string;
+  agent?: string;
+  folder?: string;
+  conversation?: string;
+  synced?: boolean;
 }
 
 export interface SessionResult {
@@ -403,6 +430,9 @@ export interface Setup {
   maxOutput?: number;
   endpoint?: Endpoint;
   title?: string;
+  agent?: string;
+  folder?: string;
+  conversation?: string;
   systemPrompt?: string;
   instructions?: Instruction[];
   tools?: Json[];
@@ -430,6 +460,7 @@ export interface SummarizerSettings {
   baseUrl?: string;
   apiKeyEnv?: string;
   window?: number;
+  timeout?: number;
 }
 
 export interface TimelineEntry {
@@ -474,6 +505,9 @@ export interface UpdateParams {
   maxOutput?: number;
   endpoint?: Endpoint;
   title?: string;
+  agent?: string;
+  folder?: string;
+  conversation?: string;
   systemPrompt?: string;
   instructions?: Instruction[];
   tools?: Json[];

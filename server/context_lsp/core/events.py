@@ -7,22 +7,23 @@ from msgspec import Struct
 
 from context_lsp.core.calibration import Calibration
 from context_lsp.core.message import Weight
+from context_lsp.core.usage import Usage
 from context_lsp.core.view import Edit, Mask
 from context_lsp.protocol.results import Trigger
 from context_lsp.protocol.wire import Json
 
 
-class _Event(Struct, frozen=True, tag=str.lower, omit_defaults=True):
-    pass
+class _Event(Struct, frozen=True, omit_defaults=True):
+    """Its `tag` is what is stored, so a class may be renamed."""
 
 
-class Configured(_Event, frozen=True):
+class Configured(_Event, frozen=True, tag="configured"):
     """New values for some fields of `StoredSetup`."""
 
     changes: Json
 
 
-class Appended(_Event, frozen=True):
+class Appended(_Event, frozen=True, tag="appended"):
     ids: list[int]
     # As each is shown, that is with `offloads` applied, by the counter with this key.
     weights: list[Weight]
@@ -38,7 +39,7 @@ class Appended(_Event, frozen=True):
     title: str = ""
 
 
-class Settled(_Event, frozen=True):
+class Counted(_Event, frozen=True, tag="settled"):
     """An exact count of the whole request. The gauge is this, plus the weights appended since."""
 
     counter: str
@@ -57,7 +58,7 @@ class Settled(_Event, frozen=True):
         return self.system_prompt + self.instructions + self.system_tools + self.mcp_tools
 
 
-class Prepared(_Event, frozen=True):
+class Prepared(_Event, frozen=True, tag="prepared"):
     """A body was handed out. Bodies of one epoch differ only in how far they reach."""
 
     model: str
@@ -66,16 +67,26 @@ class Prepared(_Event, frozen=True):
     estimate: int
 
 
-class Calibrated(_Event, frozen=True):
+class Calibrated(_Event, frozen=True, tag="calibrated"):
     calibration: Calibration | None
 
 
-class Pinned(_Event, frozen=True):
+class Used(_Event, frozen=True, tag="used"):
+    """One model call, as the provider reported it."""
+
+    model: str
+    # The newest entry in its request.
+    last_id: int
+    usage: Usage
+    at: str = ""
+
+
+class Pinned(_Event, frozen=True, tag="pinned"):
     id: int
     pinned: bool
 
 
-class Compacted(_Event, frozen=True):
+class Compacted(_Event, frozen=True, tag="compacted"):
     number: int
     title: str
     trigger: Trigger
@@ -86,18 +97,20 @@ class Compacted(_Event, frozen=True):
     created_at: str
     # The newest entry when it landed.
     last_id: int
+    # The agent compacted its own history, so nothing that we do can take it back.
+    by_agent: bool = False
 
 
-class Undone(_Event, frozen=True):
+class Undone(_Event, frozen=True, tag="undone"):
     number: int
 
 
-class Rewound(_Event, frozen=True):
+class Rewound(_Event, frozen=True, tag="rewound"):
     to_id: int
 
 
-class Followed(_Event, frozen=True):
-    """The steps of a followed log: the first `kept` of those known, then `added`."""
+class Matched(_Event, frozen=True, tag="followed"):
+    """The steps of a followed log or a synced history: the first `kept` known, then `added`."""
 
     kept: int
     # For each, a checksum, and the entry that it became or 0 for a compaction.
@@ -107,12 +120,13 @@ class Followed(_Event, frozen=True):
 Event = (
     Configured
     | Appended
-    | Settled
+    | Counted
     | Prepared
     | Calibrated
     | Pinned
     | Compacted
     | Undone
     | Rewound
-    | Followed
+    | Matched
+    | Used
 )

@@ -11,6 +11,7 @@ from context_lsp.core.calibration import Calibration
 from context_lsp.core.message import Weight
 from context_lsp.core.stored_setup import StoredSetup
 from context_lsp.core.view import Edit, Mask, Summary, arrange, last_covered, masked
+from context_lsp.protocol.wire import Json
 
 
 class Receipt(NamedTuple):
@@ -22,11 +23,13 @@ class Receipt(NamedTuple):
 
 class State:
     def __init__(self) -> None:
-        self.config = StoredSetup()
+        self.setup = StoredSetup()
         self.seq = 0
         self.revision = 0
-        # The last event that was more than an append. No compaction planned before it may land.
-        self.disturbed = 0
+        # The last event that was more than an append, which makes an earlier preview stale.
+        self.last_change = 0
+        # The last of those that makes a compaction under way worthless.
+        self.last_edit = 0
         self.ids: list[int] = []
         self.next_id = 1
         self.epochs: dict[int, int] = {}
@@ -40,14 +43,15 @@ class State:
         # Set by an undo, so that the next append does not put the compaction straight back.
         self.paused = False
         self.next_id_at_undo = 0
-        self.settled: events.Settled | None = None
-        self.is_settled_in_log = False
-        self.unsettled = 0
+        self.counted: events.Counted | None = None
+        self.is_count_stored = False
+        self.appended_since = 0
         self.media_bytes = 0
         self.first_words = ""
         self.prepared: dict[int, events.Prepared] = {}
         self.calibration: Calibration | None = None
-        self.followed: list[tuple[int, int]] = []
+        self.calls: list[events.Used] = []
+        self.matched: list[tuple[int, int]] = []
         self._slots: list[int | Summary] | None = None
         self._masks: dict[int, dict[int, str]] | None = None
 
@@ -57,7 +61,7 @@ class State:
 
     @property
     def title(self) -> str:
-        return self.config.title or self.first_words
+        return self.setup.title or self.first_words
 
     @property
     def last_prepared(self) -> int:
@@ -96,20 +100,25 @@ class State:
         match event:
             case events.Appended():
                 self._append(event)
-            case events.Settled():
-                self.settle(event)
+            case events.Counted():
+                self.set_count(event)
             case events.Calibrated():
                 self.calibration = event.calibration
-            case events.Followed():
-                self.followed[event.kept :] = event.added
+            case events.Matched():
+                self.matched[event.kept :] = event.added
+            case events.Used():
+                self.calls.append(event)
+            case events.Configured(changes):
+                self.last_change = self.seq
+                self._configure(changes)
             case _:
-                self.disturbed = self.seq
-                self._change(event)
+                self.last_change = self.last_edit = self.seq
+                self._edit(event)
 
-    def settle(self, settled: events.Settled, in_log: bool = True) -> None:
-        self.is_settled_in_log = in_log
-        self.weights.setdefault(settled.counter, {}).update(settled.weights)
-        self.settled, self.unsettled, self.media_bytes = settled, 0, settled.media_bytes
+    def set_count(self, counted: events.Counted, stored: bool = True) -> None:
+        self.is_count_stored = stored
+        self.weights.setdefault(counted.counter, {}).update(counted.weights)
+        self.counted, self.appended_since, self.media_bytes = counted, 0, counted.media_bytes
 
     def _append(self, event: events.Appended) -> None:
         self.ids += event.ids
@@ -118,11 +127,11 @@ class State:
         self.weights.setdefault(event.counter, {}).update(
             zip(event.ids, event.weights, strict=False)
         )
-        self.unsettled += sum(map(sum, event.weights))
+        self.appended_since += sum(map(sum, event.weights))
         self.media_bytes += event.media_bytes
         self.first_words = self.first_words or event.title
-        if self.settled and self.settled.counter != event.counter:
-            self.settled = None
+        if self.counted and self.counted.counter != event.counter:
+            self.counted = None
         for mask in event.offloads:
             self.offloads[mask.entry_id] = mask
             if self._masks is not None:
@@ -132,16 +141,18 @@ class State:
         if self._slots is not None:
             self._slots += event.ids
 
-    def _change(self, event: events.Event) -> None:
+    def _configure(self, changes: Json) -> None:
+        given = convert(changes, StoredSetup)
+        self.setup = replace(self.setup, **{name: getattr(given, name) for name in changes})
+        if "model" in changes:
+            self.calibration, self.paused = None, False
+        if "options" in changes:
+            self.counted = None
+        if changes.keys() & {"model", "format", "window"}:
+            self.last_edit = self.seq
+
+    def _edit(self, event: events.Event) -> None:
         match event:
-            case events.Configured(changes):
-                given = convert(changes, StoredSetup)
-                config = replace(self.config, **{name: getattr(given, name) for name in changes})
-                if config.model != self.config.model:
-                    self.calibration, self.paused = None, False
-                if config.options != self.config.options:
-                    self.settled = None
-                self.config = config
             case events.Pinned(entry_id, pinned):
                 (self.pins.add if pinned else self.pins.discard)(entry_id)
             case events.Compacted():
@@ -170,7 +181,7 @@ class State:
             if max(receipt.ids, default=0) <= to_id
         }
         self._stand([n for n in self.standing if reaches(self.checkpoints[n]) <= to_id])
-        self.settled = None
+        self.counted = None
         self.first_words = self.first_words if self.ids else ""
 
     def _stand(self, numbers: list[int]) -> None:

@@ -26,14 +26,23 @@ class StoredSetup(Struct, frozen=True):
     tools: tuple[Tool, ...] = ()
     # See `Request.options`.
     options: Json = {}
+    # The request that the session began as, less its history, until the set-up changes.
+    envelope: Json | None = None
     plan: str = ""
     settings: Json = {}
     # A checksum of the model and of all that goes before the history.
     stamp: int = 0
     parent_id: str | None = None
+    fork_of: str | None = None
+    # Whose conversation it is, where it is held, and the id that its own client has for it.
+    agent: str | None = None
+    folder: str | None = None
+    conversation: str | None = None
+    # Its client keeps the history, and sends all of it each time.
+    synced: bool = False
     # The path of the log that this session tracks.
     follows: str | None = None
-    # For such a session, what the user gave, which holds whatever the log says.
+    # For either, what the user gave, which holds whatever the log or a request says.
     chosen_model: str | None = None
     chosen_window: int | None = None
     # What was amiss in the file that it was imported from.

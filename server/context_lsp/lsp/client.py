@@ -42,6 +42,9 @@ class Client(Host):
     def compacted(self, news: results.DidCompact) -> None:
         self._protocol.tell(methods.DID_COMPACT, news)
 
+    def deleted(self, news: results.DidDelete) -> None:
+        self._protocol.tell(methods.DID_DELETE, news)
+
     async def summarize(self, params: results.SummarizeParams) -> results.SummarizeResult:
         if not self.can_summarize:
             return await super().summarize(params)

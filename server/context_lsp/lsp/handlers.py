@@ -65,6 +65,7 @@ def handlers(service: Service, client: Client) -> dict[str, Handler]:
         "context/rewind": service.rewind,
         "context/fork": service.fork,
         "context/list": service.list_sessions,
+        "context/close": service.close_session,
         "context/delete": service.delete,
         "context/import": service.import_file,
         "context/discover": workspace.discover,

@@ -9,6 +9,7 @@ from context_lsp.protocol.workspace import AgentSessionsResult, DiscoverResult
 VERSION = 1
 DID_CHANGE = "context/didChange"
 DID_COMPACT = "context/didCompact"
+DID_DELETE = "context/didDelete"
 SUMMARIZE = "context/summarize"
 SECRET = "context/secret"
 
@@ -36,13 +37,18 @@ REQUESTS = {
     "context/rewind": Signature(params.RewindParams, results.BreakdownResult),
     "context/fork": Signature(params.ForkParams, results.SessionResult),
     "context/list": Signature(params.ListParams, results.ListResult),
+    "context/close": Signature(params.CloseParams, None),
     "context/delete": Signature(params.DeleteParams, None),
     "context/import": Signature(params.ImportParams, results.ImportResult),
     "context/discover": Signature(params.DiscoverParams, DiscoverResult),
     "context/agentSessions": Signature(params.AgentSessionsParams, AgentSessionsResult),
 }
 
-NOTIFICATIONS = {DID_CHANGE: results.DidChange, DID_COMPACT: results.DidCompact}
+NOTIFICATIONS = {
+    DID_CHANGE: results.DidChange,
+    DID_COMPACT: results.DidCompact,
+    DID_DELETE: results.DidDelete,
+}
 
 SERVER_REQUESTS = {
     SUMMARIZE: Signature(results.SummarizeParams, results.SummarizeResult),

@@ -43,6 +43,13 @@ class PrepareParams(Wire, kw_only=True):
     rejected: Rejected | None = None
 
 
+class SyncParams(Setup, kw_only=True):
+    body: Json
+    rejected: Rejected | None = None
+    usage: Json | None = None
+    prepare_id: str | None = None
+
+
 class BreakdownParams(Wire, kw_only=True):
     session_id: str
     detail: bool | None = None
@@ -108,6 +115,10 @@ class ListParams(Wire, kw_only=True):
     pass
 
 
+class CloseParams(Wire, kw_only=True):
+    session_id: str
+
+
 class DeleteParams(Wire, kw_only=True):
     session_id: str
 
@@ -115,6 +126,7 @@ class DeleteParams(Wire, kw_only=True):
 class DiscoverParams(Wire, kw_only=True):
     root: Name
     start_servers: list[str] | None = None
+    agent: Name | None = None
     model: Name | None = None
 
 

@@ -47,6 +47,8 @@ class Breakdown(Wire, kw_only=True):
     revision: int
     warnings: list[Notice]
     items: list[BreakdownItem] | None = None
+    # Categories that a log does not hold, so that their 0 means "not known".
+    unknown: list[Category] | None = None
 
 
 class EditRange(Wire, kw_only=True):
@@ -87,11 +89,16 @@ class SessionInfo(Wire, kw_only=True):
     title: str
     model: str
     parent_id: str | None = None
+    fork_of: str | None = None
     updated_at: str
     used: int
     window: int
     read_only: bool
     follows: str | None = None
+    agent: str | None = None
+    folder: str | None = None
+    conversation: str | None = None
+    synced: bool | None = None
 
 
 class BreakdownResult(Wire, kw_only=True):
@@ -128,9 +135,19 @@ class PrepareResult(Wire, kw_only=True):
     breakdown: Breakdown
 
 
+class SyncResult(Wire, kw_only=True):
+    session_id: str
+    body: Json
+    changed: bool
+    prepare_id: str
+    breakdown: Breakdown
+
+
 class CompactResult(Wire, kw_only=True):
     checkpoint: Checkpoint | None
     preview_id: str | None = None
+    # Why a manual compaction freed nothing, or less than half.
+    reason: str | None = None
     breakdown: Breakdown
 
 
@@ -162,6 +179,10 @@ class ListResult(Wire, kw_only=True):
 class DidChange(Wire, kw_only=True):
     session_id: str
     breakdown: Breakdown
+
+
+class DidDelete(Wire, kw_only=True):
+    session_id: str
 
 
 class DidCompact(Wire, kw_only=True):

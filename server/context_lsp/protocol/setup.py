@@ -22,6 +22,8 @@ class SummarizerSettings(Wire, kw_only=True):
     base_url: str | None = None
     api_key_env: str | None = None
     window: Positive | None = None
+    # Seconds to wait for each reply.
+    timeout: Positive | None = None
 
     def __post_init__(self) -> None:
         if self.provider not in ("builtin", "client") and self.model is None:
@@ -68,6 +70,9 @@ class Setup(Wire, kw_only=True):
     max_output: Positive | None = None
     endpoint: Endpoint | None = None
     title: str | None = None
+    agent: str | None = None
+    folder: str | None = None
+    conversation: str | None = None
     system_prompt: str | None = None
     instructions: list[Instruction] | None = None
     tools: list[Json] | None = None

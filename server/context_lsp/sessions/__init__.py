@@ -1,1 +1,1 @@
-"""The one service that both front ends call, and the life of a session behind it."""
+"""The service behind every front end: `Session` is the handle, and each verb is one file."""

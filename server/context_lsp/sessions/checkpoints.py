@@ -1,78 +1,90 @@
-"""Checkpoints: landing one in the log, and telling of it."""
+"""Checkpoints: recording one, `context/undo` and `context/checkpoints`."""
 
 import re
 
 from msgspec.structs import replace
 
 from context_lsp.compaction.contract import Proposal
-from context_lsp.core.events import Compacted
+from context_lsp.core.events import Compacted, Undone
 from context_lsp.core.message import readable_text
 from context_lsp.core.view import Edit, Mask, Summary
-from context_lsp.protocol.errors import RequestFailedError
-from context_lsp.protocol.results import Checkpoint, EditRange, Trigger
-from context_lsp.sessions.session import Session, now
-from context_lsp.sessions.snapshots import edited
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.protocol.results import Checkpoint, CheckpointsResult, EditRange, Trigger
+from context_lsp.protocol.wire import Json
+from context_lsp.sessions.conversation import Conversation, now
 
 _ACTIVE_MARKUP = re.compile(r"<[A-Za-z!/?]|\]\(|\]:|!\[")
 _MARKUP = re.compile(r"([\\`*_<>\[\]!#&|~])")
 
 
-def drafted(session: Session, proposal: Proposal, trigger: Trigger) -> Compacted:
+def drafted(conversation: Conversation, proposal: Proposal, trigger: Trigger) -> Compacted:
     """The checkpoint that `proposal` would be if it landed now."""
-    state, frame = session.state, session.frame
-    items = session.viewer.copy().items(edited(session.sight, proposal.edits), session.entries)
-    after = frame.count(frame.render(items), 0)
+    state, renderer = conversation.state, conversation.renderer
+    items = conversation.cache.copy().items(
+        conversation.view.with_edits(proposal.edits), conversation.entries
+    )
+    after = renderer.count(renderer.render(items), 0)
     return Compacted(
         number=max(state.checkpoints, default=0) + 1,
         title=proposal.title,
         trigger=trigger,
         summarizer=proposal.summarizer,
         edits=proposal.edits,
-        tokens_before=session.reading().used,
-        tokens_after=session.scale_after_change.up(after.fixed + after.messages),
+        tokens_before=conversation.size().used,
+        tokens_after=conversation.scale_after_change.up(after.fixed + after.messages),
         created_at=now(),
         last_id=state.last_id,
     )
 
 
-def check_fits(session: Session, proposal: Proposal) -> None:
-    """For a summary that the user edited. Later messages can be compacted, and so do not count."""
-    texts = (edit.text for edit in proposal.edits if isinstance(edit, Summary))
-    size = sum(map(session.frame.counter.text, texts))
-    limit = session.scale_after_change.down(session.frame.budget.block_at)
-    if size > (room := limit - session.reading().settled.fixed):
-        raise RequestFailedError(
-            "contextFull",
-            f"The edited summary takes {size:,} tokens, and there is room for {max(0, room):,}. "
-            "Shorten it, and apply it again.",
-        )
-
-
-def land(session: Session, checkpoint: Compacted, proposal: Proposal | None = None) -> Checkpoint:
-    """Call it while the session is `writing`."""
-    if proposal and proposal.memory:
-        session.database.add_memory(session.number, checkpoint.number, proposal.memory)
-    write_outputs(session, checkpoint.edits)
-    session.record(checkpoint)
-    report = report_of(session, checkpoint)
-    session.folder.write(report.path or "", _markdown(report))
+def record(
+    conversation: Conversation, checkpoint: Compacted, memory: Json | None = None
+) -> Checkpoint:
+    if memory:
+        conversation.change.memories[checkpoint.number] = memory
+    write_outputs(conversation, checkpoint.edits)
+    conversation.record(checkpoint)
+    report = report_of(conversation, checkpoint)
+    conversation.change.files[report.path or ""] = _markdown(report)
     return report
 
 
-def write_outputs(session: Session, edits: tuple[Edit, ...]) -> None:
+def undo(conversation: Conversation) -> Checkpoint:
+    conversation.check_writable()
+    state = conversation.state
+    if not state.standing:
+        raise RequestFailedError("nothingToUndo", "There is no compaction to undo.")
+    last = state.checkpoints[state.standing[-1]]
+    if last.by_agent:
+        raise RequestFailedError(
+            "nothingToUndo", "The last compaction was the agent's own, which cannot be undone."
+        )
+    conversation.record(Undone(last.number))
+    return report_of(conversation, last)
+
+
+def listed(conversation: Conversation, number: int | None) -> CheckpointsResult:
+    known = conversation.state.checkpoints
+    if number is not None and number not in known:
+        raise InvalidParamsError("number", f"there is no checkpoint {number}")
+    numbers = [number] if number else sorted(known, reverse=True)
+    return CheckpointsResult(checkpoints=[report_of(conversation, known[each]) for each in numbers])
+
+
+def write_outputs(conversation: Conversation, edits: tuple[Edit, ...]) -> None:
     masks = {edit.entry_id: edit for edit in edits if isinstance(edit, Mask) and edit.offloaded}
-    for entry in session.entries(sorted(masks)):
+    for entry in conversation.entries(sorted(masks)):
         for index in masks[entry.id].parts:
-            path = session.folder.output_path(entry.id, index)
-            session.folder.write(path, readable_text(entry.message.parts[index]))
+            path = conversation.folder.output_path(entry.id, index)
+            conversation.change.files[path] = readable_text(entry.message.parts[index])
 
 
-def report_of(session: Session, checkpoint: Compacted) -> Checkpoint:
+def report_of(conversation: Conversation, checkpoint: Compacted) -> Checkpoint:
     return replace(
         preview_of(checkpoint),
         number=checkpoint.number,
-        path=session.folder.checkpoint_path(checkpoint.number) or None,
-        undone=checkpoint.number not in session.state.standing,
+        path=conversation.folder.checkpoint_path(checkpoint.number) or None,
+        undone=checkpoint.number not in conversation.state.standing,
     )
 
 

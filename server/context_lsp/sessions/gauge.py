@@ -1,6 +1,6 @@
 """The breakdown of a session's window."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from context_lsp.analysis.calls import describe, one_line
 from context_lsp.core.limits import MIB
@@ -8,35 +8,32 @@ from context_lsp.core.message import Call, Message, Text
 from context_lsp.counting import byte_limit
 from context_lsp.formats import pair_calls
 from context_lsp.protocol.results import Basis, Breakdown, BreakdownItem, Categories, Notice
-from context_lsp.sessions.session import Reading, Session
+from context_lsp.sessions.conversation import Conversation, Size
 
 MANY_COMPACTIONS = 5
 _BYTES_PER_TOKEN = 4
 
 
 def breakdown_of(
-    session: Session,
-    *,
-    compacting: bool = False,
-    notices: Sequence[Notice] = (),
+    conversation: Conversation,
     detail: bool = False,
     draft: str = "",
 ) -> Breakdown:
-    state, frame, reading = session.state, session.frame, session.reading()
-    budget, settled, slope = frame.budget, reading.settled, reading.scale.slope
-    drafted = frame.counter.weigh(Message("user", (Text(draft),))).tokens if draft else 0
-    drafted += frame.counter.opening if draft and not state.ids else 0
-    used = reading.scale.up(reading.estimate + drafted)
-    hidden_prompt, hidden_tools = _hidden(session, reading)
+    state, renderer, size = conversation.state, conversation.renderer, conversation.size()
+    budget, counted, slope = renderer.budget, size.counted, size.scale.slope
+    drafted = renderer.counter.weigh(Message("user", (Text(draft),))).tokens if draft else 0
+    drafted += renderer.counter.opening if draft and not state.ids else 0
+    used = size.scale.up(size.estimate + drafted)
+    hidden_prompt, hidden_tools = _hidden(conversation, size)
     # A provider may report less than our count of the fixed parts alone.
-    share = min(slope, (used - hidden_prompt - hidden_tools) / max(1, settled.fixed))
-    prompt = int(settled.system_prompt * share) + hidden_prompt
-    instructions = int(settled.instructions * share)
-    tools = int(settled.system_tools * share) + hidden_tools
-    mcp_tools = int(settled.mcp_tools * share)
+    share = min(slope, (used - hidden_prompt - hidden_tools) / max(1, counted.fixed))
+    prompt = int(counted.system_prompt * share) + hidden_prompt
+    instructions = int(counted.instructions * share)
+    tools = int(counted.system_tools * share) + hidden_tools
+    mcp_tools = int(counted.mcp_tools * share)
     blocked = used > budget.block_at
     return Breakdown(
-        model=frame.config.model,
+        model=renderer.setup.model,
         window=budget.window,
         used=used,
         percent=100 * used / budget.window,
@@ -51,62 +48,57 @@ def breakdown_of(
         ),
         compact_at=budget.compact_at,
         block_at=budget.block_at,
-        basis=_basis(session, reading),
-        state="blocked" if blocked else "compacting" if compacting else "idle",
+        basis=_basis(conversation, size),
+        state="blocked" if blocked else "idle",
         checkpoints=len(state.standing),
         revision=state.revision,
-        warnings=[*frame.config.notices, *_warnings(session, reading), *notices],
-        items=_items(session, reading, drafted) if detail else None,
+        warnings=[*renderer.setup.notices, *_warnings(conversation, size)],
+        items=_items(conversation, size, drafted) if detail else None,
     )
 
 
-def fixed_tokens(session: Session) -> int:
-    """What would be left if the whole history went."""
-    return session.scale_after_change.up(session.reading().settled.fixed)
-
-
-def _basis(session: Session, reading: Reading) -> Basis:
-    calibration = session.state.calibration
-    if calibration and reading.anchored and calibration.reported:
+def _basis(conversation: Conversation, size: Size) -> Basis:
+    calibration = conversation.state.calibration
+    if calibration and size.anchored and calibration.reported:
         return "reported"
-    uncorrected = abs(reading.used - reading.estimate) <= reading.estimate // 100
-    return "counted" if session.frame.counter.exact and uncorrected else "estimated"
+    uncorrected = abs(size.used - size.estimate) <= size.estimate // 100
+    return "counted" if conversation.renderer.counter.exact and uncorrected else "estimated"
 
 
-def _hidden(session: Session, reading: Reading) -> tuple[int, int]:
+def _hidden(conversation: Conversation, size: Size) -> tuple[int, int]:
     """What the provider counted and an agent's log does not hold: a prompt, and tools."""
-    calibration = session.state.calibration
+    calibration = conversation.state.calibration
     if calibration is None or calibration.hidden_tools is None:
         return 0, 0
-    hidden = max(0, int(reading.scale.offset))
+    hidden = max(0, int(size.scale.offset))
     tools = min(hidden, calibration.hidden_tools)
     return hidden - tools, tools
 
 
-def _warnings(session: Session, reading: Reading) -> Iterator[Notice]:
-    state, frame = session.state, session.frame
-    config = frame.config
-    if config.window_source == "assumed":
+def _warnings(conversation: Conversation, size: Size) -> Iterator[Notice]:
+    state, renderer = conversation.state, conversation.renderer
+    setup = renderer.setup
+    if setup.window_source == "assumed":
         yield Notice(
             code="assumedWindow",
-            message=f"The window of {config.model} is not known, so {config.window:,} tokens are "
-            "assumed. Give the real one as `window`.",
+            message=f"The window of {setup.model} is not known, so {setup.window:,} tokens are "
+            "assumed. Set the real size, if you know it.",
         )
-    if config.window_source == "learned":
+    if setup.window_source == "learned":
         yield Notice(
             code="learnedWindow",
             message=f"The provider refused a request as too long, so the window is now taken to be "
-            f"{config.window:,} tokens.",
+            f"{setup.window:,} tokens.",
         )
-    if hidden := sum(_hidden(session, reading)):
+    if hidden := sum(_hidden(conversation, size)):
         yield Notice(
             code="hiddenContext",
             message=f"{hidden:,} tokens are not in the log: the agent's hidden system prompt, "
             "tools and reasoning. That is its total less what the log holds, not a measurement.",
         )
-    fixed = int(reading.settled.fixed * reading.scale.slope)
-    if fixed and fixed >= frame.budget.compact_at:
-        heaviest = sorted(frame.fixed_items, key=lambda item: -item.tokens)[:3]
+    fixed = int(size.counted.fixed * size.scale.slope)
+    if fixed and fixed >= renderer.budget.compact_at:
+        heaviest = sorted(renderer.fixed_items, key=lambda item: -item.tokens)[:3]
         names = ", ".join(f"{item.label} ({item.tokens:,})" for item in heaviest)
         yield Notice(
             code="fixedTooLarge",
@@ -119,30 +111,30 @@ def _warnings(session: Session, reading: Reading) -> Iterator[Notice]:
             message=f"This conversation has been compacted {state.document_count} times, and each "
             "time loses detail. For a new task, start a fresh session.",
         )
-    size = state.media_bytes + reading.estimate * _BYTES_PER_TOKEN
-    if (limit := byte_limit(config.format)) and size > limit * 0.8:
+    weight = state.media_bytes + size.estimate * _BYTES_PER_TOKEN
+    if (limit := byte_limit(setup.format)) and weight > limit * 0.8:
         yield Notice(
             code="nearByteLimit",
-            message=f"The request is about {size / MIB:.0f} MiB, and the provider takes at most "
+            message=f"The request is about {weight / MIB:.0f} MiB, and the provider takes at most "
             f"{limit // MIB} MiB. Compact, or send fewer pictures and files.",
         )
-    if frame.repeated_tools:
+    if renderer.repeated_tools:
         yield Notice(
             code="duplicateTools",
-            message=f"More than one tool is named {', '.join(frame.repeated_tools)}. A provider "
+            message=f"More than one tool is named {', '.join(renderer.repeated_tools)}. A provider "
             "may refuse that: rename them.",
         )
-    if frame.misnamed_tools:
+    if renderer.misnamed_tools:
         yield Notice(
             code="toolName",
             message="OpenAI and Anthropic take only letters, digits, _ and - in a tool's name. "
-            f"Rename {one_line(', '.join(frame.misnamed_tools), 200)}.",
+            f"Rename {one_line(', '.join(renderer.misnamed_tools), 200)}.",
         )
 
 
-def _items(session: Session, reading: Reading, drafted: int) -> list[BreakdownItem]:
-    items = list(session.frame.fixed_items)
-    view = session.items()
+def _items(conversation: Conversation, size: Size, drafted: int) -> list[BreakdownItem]:
+    items = list(conversation.renderer.fixed_items)
+    view = conversation.items()
     answers = pair_calls([item.message for item in view]).answers
     calls = {index: view[at].message.parts[part] for (index, _), (at, part) in answers.items()}
     for index, item in enumerate(view):
@@ -161,12 +153,12 @@ def _items(session: Session, reading: Reading, drafted: int) -> list[BreakdownIt
             )
         )
     items.append(BreakdownItem(category="messages", label="Draft", tokens=drafted))
-    slope = reading.scale.slope
+    slope = size.scale.slope
     items = [
         BreakdownItem(category=i.category, label=i.label, tokens=int(i.tokens * slope), id=i.id)
         for i in items
     ]
-    prompt, tools = _hidden(session, reading)
+    prompt, tools = _hidden(conversation, size)
     items += [
         BreakdownItem(category="systemPrompt", label="Not in the log (hidden)", tokens=prompt),
         BreakdownItem(

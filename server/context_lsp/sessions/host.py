@@ -1,7 +1,13 @@
 """What the service asks of the front end that runs it."""
 
 from context_lsp.protocol.errors import RequestFailedError
-from context_lsp.protocol.results import DidChange, DidCompact, SummarizeParams, SummarizeResult
+from context_lsp.protocol.results import (
+    DidChange,
+    DidCompact,
+    DidDelete,
+    SummarizeParams,
+    SummarizeResult,
+)
 
 
 class Host:
@@ -14,6 +20,9 @@ class Host:
 
     def compacted(self, news: DidCompact) -> None:
         """A compaction has started or ended."""
+
+    def deleted(self, news: DidDelete) -> None:
+        """A session is gone."""
 
     async def summarize(self, params: SummarizeParams) -> SummarizeResult:
         raise RequestFailedError("summaryFailed", "This client offers no `context/summarize`.")

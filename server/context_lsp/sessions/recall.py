@@ -1,14 +1,13 @@
 """`context/recall`: the originals, whatever has become of them in the view."""
 
-import asyncio
 import re
 
 from context_lsp.core.view import Entry
 from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
 from context_lsp.protocol.params import RecallParams
 from context_lsp.protocol.results import RecallResult
-from context_lsp.sessions.frame import RECALL
-from context_lsp.sessions.session import Session
+from context_lsp.sessions.conversation import Conversation
+from context_lsp.sessions.renderer import RECALL
 from context_lsp.store.search import Passage, SearchIndex, query_words
 
 PAGE_TOKENS = 2000
@@ -18,48 +17,40 @@ _EXCERPT = 500
 _INDEXED_AT_ONCE = 500
 
 
-async def recall(session: Session, params: RecallParams) -> RecallResult:
-    """Call it with the session's lock."""
+def recall(conversation: Conversation, params: RecallParams) -> RecallResult:
     query = (params.query or "").strip()
     if params.id is None and not query:
         raise InvalidParamsError("query", "is required, unless `id` is given")
-    room = params.max_tokens or max(1, min(PAGE_TOKENS, session.frame.budget.block_at // 8))
+    room = params.max_tokens or max(1, min(PAGE_TOKENS, conversation.renderer.budget.block_at // 8))
     if params.id is not None:
-        return _page(session, params.id, params.offset or 0, room)
-    return _excerpts(session, query, await _search(session, query), params.offset or 0, room)
+        return _page(conversation, params.id, params.offset or 0, room)
+    return _excerpts(conversation, query, _search(conversation, query), params.offset or 0, room)
 
 
-def check_entry(session: Session, entry_id: int, field: str) -> None:
-    if not session.state.has(entry_id):
-        raise InvalidParamsError(
-            field, f"there is no entry {entry_id}; the last is {session.state.last_id}"
-        )
-
-
-def _page(session: Session, entry_id: int, offset: int, room: int) -> RecallResult:
-    check_entry(session, entry_id, "id")
-    [entry] = session.entries([entry_id])
+def _page(conversation: Conversation, entry_id: int, offset: int, room: int) -> RecallResult:
+    conversation.check_entry(entry_id, "id")
+    [entry] = conversation.entries([entry_id])
     text = entry.message.text
     if offset > len(text):
         raise InvalidParamsError("offset", f"is past the end of the entry, at {len(text)}")
-    page = session.frame.counter.clip(text[offset:], room) or text[offset : offset + 1]
+    page = conversation.renderer.counter.clip(text[offset:], room) or text[offset : offset + 1]
     end = offset + len(page)
     return RecallResult(text=page, ids=[entry_id], next_offset=end if end < len(text) else None)
 
 
-async def _search(session: Session, query: str) -> list[Passage]:
-    index = SearchIndex(session.folder)
+def _search(conversation: Conversation, query: str) -> list[Passage]:
+    index = SearchIndex(conversation.folder)
     try:
         known = index.last_id()
     except RequestFailedError:
         index.discard()
         known = index.last_id()
-    ids = session.state.ids_after(known)
+    ids = conversation.state.ids_after(known)
     for start in range(0, len(ids), _INDEXED_AT_ONCE):
-        entries = await session.load(ids[start : start + _INDEXED_AT_ONCE])
-        await asyncio.to_thread(index.add, [(entry.id, _searchable(entry)) for entry in entries])
-    passages = await asyncio.to_thread(index.search, query, _MOST_PASSAGES)
-    return [passage for passage in passages if session.state.has(passage.entry_id)]
+        entries = conversation.entries(ids[start : start + _INDEXED_AT_ONCE])
+        index.add([(entry.id, _searchable(entry)) for entry in entries])
+    passages = index.search(query, _MOST_PASSAGES)
+    return [passage for passage in passages if conversation.state.has(passage.entry_id)]
 
 
 def _searchable(entry: Entry) -> str:
@@ -72,9 +63,9 @@ def _searchable(entry: Entry) -> str:
 
 
 def _excerpts(
-    session: Session, query: str, passages: list[Passage], offset: int, room: int
+    conversation: Conversation, query: str, passages: list[Passage], offset: int, room: int
 ) -> RecallResult:
-    counter = session.frame.counter
+    counter = conversation.renderer.counter
     counts: dict[int, int] = {}
     hits = []
     for passage in passages:
@@ -84,7 +75,7 @@ def _excerpts(
     texts: dict[tuple[int, int], str] = {}
     place = offset
     for passage in hits[offset:]:
-        [entry] = session.entries([passage.entry_id])
+        [entry] = conversation.entries([passage.entry_id])
         start, excerpt = _around(entry.message.text, passage, query)
         text = f"[entry {entry.id}, {entry.message.role}, from offset {start}]\n{excerpt}"
         if (entry.id, start) not in texts:

@@ -1,94 +1,174 @@
-"""The sessions of one store: opening, creating and deleting them."""
+"""The sessions of one store: opening and closing them, and telling of what others do to them.
 
+A client is taken to show each session that it has named, until it closes it. Watching one costs
+only its id, so an idle session is dropped from memory, and opened again when it changes. Following
+a log costs far more, so only the logs that were asked for last are followed.
+"""
+
+import asyncio
+import logging
 import secrets
-from collections.abc import Callable
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from context_lsp.protocol.errors import UserError
+from context_lsp.protocol.results import DidDelete
 from context_lsp.protocol.wire import Json
-from context_lsp.sessions.compactor import Compactor
+from context_lsp.sessions.conversation import Conversation
 from context_lsp.sessions.host import Host
-from context_lsp.sessions.session import Session, unknown_session
+from context_lsp.sessions.session import Session
 from context_lsp.store.database import Database
-from context_lsp.store.folder import Folder
 
-if TYPE_CHECKING:
-    from context_lsp.agent_logs.files import Follower
-    from context_lsp.sessions.following import Tracker
+POLL_SECONDS = 0.2
+IDLE_SECONDS = 300
+MOST_OPEN = 32
+
+CatchUp = Callable[[Session], Awaitable[None]]
+
+logger = logging.getLogger(__name__)
 
 
 class Registry:
-    def __init__(self, host: Host, home: Path | None, defaults: Json) -> None:
+    def __init__(self, host: Host, home: Path | None) -> None:
+        self.host = host
         self.database = Database(home)
-        self.defaults = defaults
-        self._host = host
-        self._home = home
-        self._open: dict[str, Compactor] = {}
-        self._trackers: dict[str, Tracker] = {}
+        self.defaults: Json = {}
+        # The one that was asked for last comes last.
+        self._open: dict[str, Session] = {}
+        self._logs: dict[str, CatchUp] = {}
+        # Shown, but not in memory: how many events each had.
+        self._idle: dict[str, int] = {}
+        self._updating: dict[str, asyncio.Task[None]] = {}
+        self._timer: asyncio.TimerHandle | None = None
 
-    def set_defaults(self, defaults: Json) -> list[Compactor]:
-        self.defaults = defaults
-        for compactor in self._open.values():
-            compactor.session.set_defaults(defaults)
-        return list(self._open.values())
+    def get(self, session_id: str) -> Session:
+        """An unknown id is refused when the session is first read."""
+        session = self._open.pop(session_id, None)
+        return self._keep(session or self._session(session_id))
 
-    async def open(self, session_id: str) -> Compactor:
-        """The session as the log has it now. It awaits only to take up following a file again."""
-        compactor = self._open.get(session_id)
-        if compactor is None:
-            number = self.database.find_session(session_id)
-            if number is None:
-                raise unknown_session(session_id)
-            compactor = Compactor(self._session(number, session_id), self._host)
-        compactor.session.refresh()
-        self._open[session_id] = compactor
-        if compactor.session.state.config.follows and session_id not in self._trackers:
-            await self.track(compactor).catch_up()
-        return compactor
-
-    def create(self, fill: Callable[[Session], None]) -> Compactor:
+    async def create(self, fill: Callable[[Conversation], None]) -> Session:
         """`fill` records the first events. If it fails, nothing is left."""
         # Digits cost the same number of tokens in every id, and so does a path that holds one.
         session_id = f"s{secrets.randbelow(10**12):012}"
-        session = self._session(0, session_id)
+        number = await asyncio.to_thread(self.database.add_session, session_id)
+        session = self._session(session_id, number)
         try:
-            with session.creating():
-                fill(session)
+            await session.commit(fill)
         except BaseException:
-            session.folder.delete()
+            with suppress(UserError):
+                self.database.folder(session_id).delete()
+                await asyncio.to_thread(self.database.erase, number)
             raise
-        compactor = self._open[session_id] = Compactor(session, self._host)
-        return compactor
+        self._keep(session).announce()
+        return session
 
-    def track(self, compactor: Compactor, follower: "Follower | None" = None) -> "Tracker":
-        from context_lsp.sessions.following import Tracker
+    async def create_from(
+        self, source: Session, fill: Callable[[Conversation, Conversation], None]
+    ) -> Session:
+        async with source.in_order():
+            original = await source.read(lambda conversation: conversation)
+            return await self.create(lambda copy: fill(original, copy))
 
-        tracker = self._trackers[compactor.session.id] = Tracker(compactor, self._host, follower)
-        return tracker
+    def follow(self, session: Session, catch_up: CatchUp) -> None:
+        self._logs[session.id] = catch_up
 
-    async def delete(self, session_id: str) -> None:
+    def set_defaults(self, defaults: Json) -> None:
+        if defaults != self.defaults:
+            self.defaults = defaults
+            for session_id in [*self._idle, *self._open][-MOST_OPEN:]:
+                self._update(session_id)
+
+    def release(self, session_id: str) -> None:
+        """The client no longer shows it."""
+        if not ((session := self._open.get(session_id)) and session.is_busy):
+            for table in (self._open, self._logs, self._idle):
+                table.pop(session_id, None)
+
+    async def delete(self, session_id: str) -> bool:
         """It reads no event, so that a damaged session can be deleted too."""
-        number = self.database.find_session(session_id)
-        if number is None:
-            raise unknown_session(session_id)
-        compactor = self._open.get(session_id)
-        session = compactor.session if compactor else self._session(number, session_id)
-        async with session.lock:
-            self.database.delete_session(number)
-            self._forget(session_id)
-            session.folder.delete()
+        session = self._open.get(session_id)
+        async with session.in_order() if session and session.is_busy else nullcontext():
+            if deleted := await asyncio.to_thread(self.database.hide, session_id):
+                self._forget(session_id)
+            return deleted
+
+    async def erase(self) -> None:
+        await asyncio.to_thread(self.database.erase_hidden)
 
     def close(self) -> None:
-        for session_id in list(self._open):
-            self._forget(session_id)
+        if self._timer:
+            self._timer.cancel()
+        for work in self._updating.values():
+            work.cancel()
+        for session in self._open.values():
+            session.close()
         self.database.close()
 
-    def _forget(self, session_id: str) -> None:
-        if compactor := self._open.pop(session_id, None):
-            compactor.stop()
-        if tracker := self._trackers.pop(session_id, None):
-            tracker.stop()
+    def _session(self, session_id: str, number: int | None = None) -> Session:
+        opened = None if number else self._opened
+        return Session(session_id, self.database, self.host, lambda: self.defaults, number, opened)
 
-    def _session(self, number: int, session_id: str) -> Session:
-        folder = Folder(self._home, session_id)
-        return Session(self.database, number, session_id, folder, self.defaults)
+    async def _opened(self, session: Session) -> None:
+        follows = await session.read(lambda conversation: conversation.state.setup.follows)
+        if follows:
+            from context_lsp.sessions.import_file import FollowedLog
+
+            log = FollowedLog(Path(follows))
+            await log.catch_up(session)
+            self.follow(session, log.catch_up)
+
+    def _keep(self, session: Session) -> Session:
+        self._open[session.id], session.last_used = session, time.monotonic()
+        self._idle.pop(session.id, None)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(POLL_SECONDS, self._poll)
+        return session
+
+    def _forget(self, session_id: str) -> None:
+        if session := self._open.pop(session_id, None):
+            session.close()
+        self.release(session_id)
+        self.host.deleted(DidDelete(session_id=session_id))
+
+    def _poll(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(POLL_SECONDS, self._poll)
+        self._drop_idle()
+        seen = self._idle | {key: each.seq for key, each in self._open.items() if each.seq}
+        try:
+            heads = self.database.heads([*seen]) if seen else {}
+        except UserError as error:
+            logger.info("Cannot watch the store: %s", error)
+            return
+        for session_id, seq in seen.items():
+            if session_id not in heads:
+                self._forget(session_id)
+            elif heads[session_id] != seq or session_id in self._logs:
+                self._update(session_id)
+
+    def _drop_idle(self) -> None:
+        """Of logs, those beyond the most that stay open. Of the rest, also those long unused."""
+        surplus, long_ago = len(self._open) - MOST_OPEN, time.monotonic() - IDLE_SECONDS
+        for place, session in enumerate([*self._open.values()]):
+            unused = session.last_used < long_ago and session.id not in self._logs
+            if (place < surplus or unused or not session.seq) and not session.is_busy:
+                self.release(session.id)
+                if session.seq:
+                    self._idle[session.id] = session.seq
+
+    def _update(self, session_id: str) -> None:
+        async def update() -> None:
+            try:
+                session = self._open.get(session_id) or self.get(session_id)
+                await session.refresh()
+                session.announce()
+                if catch_up := self._logs.get(session_id):
+                    await catch_up(session)
+            except UserError as error:
+                logger.warning("Cannot keep up with %s: %s", session_id, error)
+                await asyncio.sleep(5 * POLL_SECONDS)
+            finally:
+                del self._updating[session_id]
+
+        if session_id not in self._updating:
+            self._updating[session_id] = asyncio.ensure_future(update())

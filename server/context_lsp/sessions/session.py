@@ -1,243 +1,257 @@
-"""One session: its state, kept in step with the log that other processes may also write."""
+"""The handle to one session. All access goes through `read` or `commit`.
+
+Both run a function on the conversation as the log has it now, one at a time and in the order of
+the calls, in a thread unless it is quick. `commit` then stores what the function recorded, in one
+short transaction. If another process wrote first, the function runs again on the new state; if
+anything fails, nothing has changed.
+"""
 
 import asyncio
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from datetime import UTC, datetime
-from typing import NamedTuple
-from zlib import crc32
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from context_lsp import formats
-from context_lsp.core.calibration import Scale
-from context_lsp.core.events import Event, Settled
-from context_lsp.core.request import Rendering
-from context_lsp.core.settings import overlay, resolve
-from context_lsp.core.state import State
-from context_lsp.core.view import Entry, Item
+from context_lsp.compaction.chain.strategy import Chain
 from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.protocol.results import Breakdown, DidChange, DidCompact
 from context_lsp.protocol.wire import Json
-from context_lsp.sessions.frame import Frame
-from context_lsp.sessions.viewer import Sight, Viewer
-from context_lsp.store.database import Database
-from context_lsp.store.folder import Folder
+from context_lsp.sessions.conversation import Conversation
+from context_lsp.sessions.gauge import breakdown_of
+from context_lsp.sessions.host import Host
+from context_lsp.sessions.scheduler import (
+    Basis,
+    OvertakenError,
+    Scheduler,
+    basis_of,
+    compacts_itself,
+)
+from context_lsp.sessions.summarizer import Summarizer
+from context_lsp.store.connections import BusyError
+from context_lsp.store.database import Change, Database
 
-_BATCH = 200
+T = TypeVar("T")
+
+# Far more than the cores, since a thread that waits for the store must not hold up other sessions.
+_THREADS = ThreadPoolExecutor(64)
 
 
-class Reading(NamedTuple):
-    """The gauge: our own count, and the scale that makes it the provider's."""
+class _Status(NamedTuple):
+    """What can be told at any moment, even while a thread has the conversation."""
 
-    settled: Settled
-    estimate: int
-    scale: Scale
-    # Whether the provider has counted this very body, or a start of it.
-    anchored: bool
-
-    @property
-    def used(self) -> int:
-        return self.scale.up(self.estimate)
+    breakdown: Breakdown
+    basis: Basis
+    compacts_itself: bool
 
 
 class Session:
+    """`defaults` gives the editor's settings. A new session has a `number`; for a stored one,
+    `opened` runs before all else.
+    """
+
     def __init__(
-        self, database: Database, number: int, session_id: str, folder: Folder, defaults: Json
+        self,
+        session_id: str,
+        database: Database,
+        host: Host,
+        defaults: Callable[[], Json],
+        number: int | None,
+        opened: Callable[["Session"], Awaitable[None]] | None,
     ) -> None:
-        self.database = database
-        self.number = number
         self.id = session_id
-        self.folder = folder
-        self.state = State()
-        # Requests take effect in the order in which they came.
-        self.lock = asyncio.Lock()
+        self.host = host
+        self.scheduler = Scheduler()
+        self.summarizer = Summarizer(host)
+        self.chain = Chain()
+        # Settings for this process alone.
+        self.overrides: Json = {}
+        self.last_used = time.monotonic()
+        # How many of the log's events this process has seen.
+        self.seq = 0
+        self._database = database
         self._defaults = defaults
-        self._overrides: Json = {}
-        self._frame: Frame | None = None
-        self._viewer: Viewer | None = None
-        self._epoch: tuple[tuple[int, Frame], int] | None = None
+        self._number = number
+        self._opened = opened
+        self._is_new = number is not None
+        self._is_closed = False
+        self._conversation: Conversation | None = None
+        self._status: _Status | None = None
+        self._announced: Breakdown | None = None
+        self._lock = asyncio.Lock()
+        self._holder: object = None
+        self._callers = 0
 
-    def set_defaults(self, defaults: Json) -> None:
-        self._defaults, self._frame = defaults, None
+    async def read(self, look: Callable[[Conversation], T], quick: bool = False) -> T:
+        async with self.in_order():
+            result, status = await self._run(look, quick)
+            self._publish(status)
+            return result
 
-    def override(self, settings: Json) -> None:
-        """For this process alone."""
-        self._overrides, self._frame = settings, None
+    async def refresh(self) -> None:
+        await self.read(lambda conversation: None, quick=True)
 
-    def refresh(self) -> None:
-        events = self.database.events_after(self.number, self.state.seq)
-        if events is None:
-            raise unknown_session(self.id)
-        for event in events:
-            self.state.apply(event)
+    async def commit(self, make: Callable[[Conversation], T], quick: bool = False) -> T:
+        """Cancelling it has no effect once the write has begun."""
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Within it, `record` events. Nothing in it may await."""
-        start = None
+        def draft(conversation: Conversation) -> tuple[T, Change, Json]:
+            return make(conversation), conversation.take_change(), conversation.listing()
+
+        async with self.in_order():
+            while True:
+                (result, change, listing), status = await self._run(draft, quick)
+                if not change.events or await self._write(change, listing, quick):
+                    self._publish(status)
+                    return result
+                await self.until_free()
+
+    @asynccontextmanager
+    async def in_order(self) -> AsyncIterator[None]:
+        """Later calls wait until this block ends. It serves a verb that awaits something else."""
+        if self._holder is asyncio.current_task():
+            yield
+            return
+        self._callers += 1
         try:
-            with self.database.transaction():
-                self.refresh()
-                start = self.state.seq
+            async with self._lock:
+                self._holder = asyncio.current_task()
+                try:
+                    if self._opened:
+                        await self._opened(self)
+                        self._opened = None
+                    yield
+                except RequestFailedError as error:
+                    if error.reason == "storage":
+                        self._check_exists()
+                    raise
+                finally:
+                    self._holder = None
+        finally:
+            self._callers -= 1
+
+    async def until_free(self) -> None:
+        """Waits for another writer without holding up this session's readers."""
+        try:
+            self._database.check_free(wait=False)
+        except BusyError:
+            await asyncio.wrap_future(_THREADS.submit(self._database.check_free, True))
+
+    @asynccontextmanager
+    async def until_overtaken(self) -> AsyncIterator[None]:
+        try:
+            async with self.scheduler.until_overtaken():
                 yield
-                if self.state.seq != start:
-                    self.database.set_head(self.number, self.state.seq, self._listing())
-        except BaseException:
-            if start is not None and self.state.seq != start:
-                # The next refresh reads the log as it really is.
-                self.state, self._viewer, self._epoch = State(), None, None
+        except OvertakenError:
+            self._check_exists()
             raise
 
-    @contextmanager
-    def creating(self) -> Iterator[None]:
-        """`writing`, for a session that is not in the store yet."""
-        with self.database.transaction():
-            self.number = self.database.add_session(self.id)
-            yield
-            self.database.set_head(self.number, self.state.seq, self._listing())
-
-    def record(self, event: Event) -> None:
-        self.database.add_event(self.number, self.state.seq + 1, event)
-        self.state.apply(event)
-
-    def check_writable(self) -> None:
-        if self.state.config.follows:
-            raise RequestFailedError(
-                "readOnly", "This session follows another agent's log. Fork it to go on from it."
-            )
-
     @property
-    def frame(self) -> Frame:
-        config = self.state.config
-        if self._frame is None or self._frame.config is not config:
-            settings = overlay(config.settings, self._overrides)
-            self._frame = Frame(config, resolve(self._defaults, settings, os.environ))
-        return self._frame
+    def breakdown(self) -> Breakdown:
+        """As of the last `read` or `commit`."""
+        assert self._status
+        return self.with_activity(self._status.breakdown)
 
-    @property
-    def epoch(self) -> int:
-        """A checksum of all that can change a body other than by making it longer."""
-        state, frame = self.state, self.frame
-        if self._epoch is None or self._epoch[0] != (state.disturbed, frame):
-            unmasked = sorted(pin for pin in state.pins if pin in state.masks)
-            role = frame.policy.summary_role if state.standing else ""
-            facts = state.config.stamp, state.standing, unmasked, role, frame.policy.recall_tool
-            self._epoch = (state.disturbed, frame), crc32(repr(facts).encode())
-        return self._epoch[1]
-
-    @property
-    def viewer(self) -> Viewer:
-        counter = self.frame.counter
-        if self._viewer is None or self._viewer.counter.key != counter.key:
-            self._viewer = Viewer(counter)
-        return self._viewer
-
-    @property
-    def sight(self) -> Sight:
-        state, frame = self.state, self.frame
-        return Sight(
-            state.slots,
-            state.masks,
-            state.pins,
-            self.epoch,
-            frame.policy.summary_role,
-            state.epochs,
-            state.offloads,
-            state.weights.get(frame.counter.key, {}),
+    def with_activity(self, breakdown: Breakdown) -> Breakdown:
+        compacting = self.scheduler.phase != "idle" and breakdown.state == "idle"
+        return replace(
+            breakdown,
+            state="compacting" if compacting else breakdown.state,
+            warnings=[*breakdown.warnings, *self.summarizer.notices(self.scheduler.basis)],
         )
 
-    def entries(self, ids: Sequence[int]) -> Iterator[Entry]:
-        for start in range(0, len(ids), _BATCH):
-            for entry_id, format, raw in self.database.entries(
-                self.number, ids[start : start + _BATCH]
-            ):
-                yield Entry(entry_id, format, raw, formats.parse_message(format, raw))
-
-    async def load(self, ids: Sequence[int]) -> list[Entry]:
-        """`entries`, with pauses in which other sessions' requests are answered."""
-        loaded = []
-        for entry in self.entries(ids):
-            loaded.append(entry)
-            if len(loaded) % _BATCH == 0:
-                await asyncio.sleep(0)
-        return loaded
-
-    def items(self) -> list[Item]:
-        return self.viewer.items(self.sight, self.entries)
-
-    def body(self) -> Json:
-        return self.frame.render(self.items()).body
-
-    def settle(self) -> Rendering:
-        """Count the request exactly, and record that if it is news. Call it while `writing`."""
-        rendering, settled = self._count()
-        last = self.state.settled
-        foreseen = (
-            last is not None
-            and self.state.is_settled_in_log
-            and (last.counter, last.epoch, last.fixed)
-            == (settled.counter, settled.epoch, settled.fixed)
-            and self._estimate() == settled.fixed + settled.messages
-        )
-        if not foreseen:
-            self.record(settled)
-        return rendering
-
-    def reading(self) -> Reading:
-        state, frame = self.state, self.frame
-        settled = state.settled
-        if settled is None or (settled.counter, settled.epoch) != (frame.counter.key, self.epoch):
-            _, settled = self._count()
-            state.settle(settled, in_log=False)
-        calibration = state.calibration
-        anchored = (
-            calibration is not None
-            and calibration.report.epoch == settled.epoch
-            and (not calibration.report.last_id or state.has(calibration.report.last_id))
-        )
-        scale = Scale.of(calibration, anchored, frame.config.window)
-        return Reading(settled, self._estimate(), scale, anchored)
+    @property
+    def is_due(self) -> bool:
+        """Whether a compaction should start in the background."""
+        assert self._status
+        breakdown = self._status.breakdown
+        threshold = max(breakdown.compact_at, self.scheduler.quiet_below)
+        return self._status.compacts_itself and breakdown.used >= threshold
 
     @property
-    def scale_after_change(self) -> Scale:
-        return Scale.of(self.state.calibration, False, self.state.config.window)
+    def is_busy(self) -> bool:
+        return bool(self._callers) or self.scheduler.phase != "idle"
 
-    def _estimate(self) -> int:
-        state = self.state
-        assert state.settled is not None
-        opening = self.frame.counter.opening if state.unsettled else 0
-        return state.settled.fixed + (state.settled.messages or opening) + state.unsettled
+    def announce(self) -> None:
+        if (
+            self._status
+            and not self._is_closed
+            and (breakdown := self.breakdown) != self._announced
+        ):
+            self._announced = breakdown
+            self.host.changed(DidChange(session_id=self.id, breakdown=breakdown))
 
-    def _count(self) -> tuple[Rendering, Settled]:
-        sight = self.sight
-        items = self.viewer.items(sight, self.entries)
-        rendering = self.frame.render(items)
-        weights = {
-            item.entry_id: item.weight
-            for item in items
-            if item.entry_id
-            and item.entry_id not in sight.weights
-            and sight.is_as_appended(item.entry_id)
-        }
-        return rendering, replace(self.frame.count(rendering, sight.epoch), weights=weights)
+    def tell(self, news: DidCompact) -> None:
+        self.announce()
+        self.host.compacted(news)
 
-    def _listing(self) -> Json:
-        config = self.state.config
-        return {
-            "title": self.state.title,
-            "model": config.model,
-            "parentId": config.parent_id,
-            "updatedAt": now(),
-            "used": self.reading().used,
-            "window": config.window,
-            "readOnly": config.follows is not None,
-            "follows": config.follows,
-        }
+    def close(self) -> None:
+        self._is_closed = True
+        self.scheduler.stop()
 
+    async def _run(self, work: Callable[[Conversation], T], quick: bool) -> tuple[T, _Status]:
+        layers, known = (self._defaults(), self.overrides), self._conversation
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        def run(head: int | None = None) -> tuple[T, _Status]:
+            head = self._head() if head is None else head
+            assert self._number
+            if self._conversation is None:
+                self._conversation = Conversation(self._database, self.id, self._number)
+            conversation = self._conversation
+            conversation.catch_up(head, layers)
+            self.seq = head
+            return work(conversation), _status_of(conversation)
+
+        try:
+            if quick and known and known.is_ready(head := self._head(), layers):
+                return run(head)
+            outcome = await _in_thread(run)
+            # It may have written a file for a session that was deleted meanwhile.
+            self._check_exists()
+            return outcome
+        except BaseException:
+            if self._conversation and self._conversation.state.seq != self.seq:
+                # It holds events that the log lacks, so it is read again.
+                self._conversation = None
+            raise
+
+    async def _write(self, change: Change, listing: Json, quick: bool) -> bool:
+        conversation, self._conversation, number = self._conversation, None, self._number
+        assert conversation and number
+
+        def write(wait: bool = True) -> bool:
+            folder = conversation.folder
+            return self._database.commit(number, self.seq, change, listing, folder, wait)
+
+        written = None
+        if quick:
+            with suppress(BusyError):
+                written = write(wait=False)
+        if written is None:
+            written = await _in_thread(write, cancellable=False)
+        if written:
+            self._conversation, self.seq, self._is_new = conversation, conversation.state.seq, False
+        return written
+
+    def _publish(self, status: _Status) -> None:
+        earlier, self._status = self._status, status
+        self.scheduler.rebase(status.basis)
+        if earlier and earlier.breakdown != status.breakdown:
+            # Not at once, so that it tells of a compaction that the verb goes on to start.
+            asyncio.get_running_loop().call_soon(self.announce)
+
+    def _head(self) -> int:
+        self._number = self._number or self._database.find_session(self.id)
+        head = self._database.head(self._number) if self._number else 0
+        if not (head or self._is_new):
+            raise unknown_session(self.id)
+        return head
+
+    def _check_exists(self) -> None:
+        if self._number and not (self._is_new or self._database.head(self._number)):
+            self._database.folder(self.id).delete()
+            raise unknown_session(self.id)
 
 
 def unknown_session(session_id: str) -> RequestFailedError:
@@ -245,3 +259,22 @@ def unknown_session(session_id: str) -> RequestFailedError:
         "unknownSession",
         f"There is no session {session_id[:80]!r}. List the sessions, or create one.",
     )
+
+
+def _status_of(conversation: Conversation) -> _Status:
+    breakdown = breakdown_of(conversation)
+    return _Status(breakdown, basis_of(conversation), compacts_itself(conversation))
+
+
+async def _in_thread(work: Callable[[], T], cancellable: bool = True) -> T:
+    """A thread cannot be stopped, so even a cancelled caller waits until it has let go."""
+    future, cancelled = asyncio.wrap_future(_THREADS.submit(work)), None
+    while not future.done():
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled and cancellable:
+        future.exception()
+        raise cancelled
+    return future.result()

@@ -1,34 +1,50 @@
-"""`context/timeline`: every entry as it was appended, and what has become of it."""
+"""`context/timeline`, `pin` and `rewind`: every entry, and what has become of it."""
 
 from bisect import bisect_left, bisect_right
 
+from context_lsp.core.events import Pinned, Rewound
 from context_lsp.core.view import Entry, Mask
-from context_lsp.protocol.params import TimelineParams
+from context_lsp.protocol.params import PinParams, RewindParams, TimelineParams
 from context_lsp.protocol.results import TimelineEntry, TimelineResult
-from context_lsp.sessions.session import Session
-from context_lsp.sessions.viewer import Sight
+from context_lsp.sessions.conversation import Conversation
+from context_lsp.sessions.items import View
 
 PAGE_ENTRIES = 200
 
 
-def timeline(session: Session, params: TimelineParams) -> TimelineResult:
+def timeline(conversation: Conversation, params: TimelineParams) -> TimelineResult:
     """With `beforeId` the page is the newest one, and the next page is older."""
-    ids = session.state.ids
+    ids = conversation.state.ids
     low = bisect_right(ids, params.after_id or 0)
     high = len(ids) if params.before_id is None else bisect_left(ids, params.before_id)
     limit, backwards = params.limit or PAGE_ENTRIES, params.before_id is not None
     page = ids[max(low, high - limit) : high] if backwards else ids[low : min(high, low + limit)]
     more = len(page) < high - low
-    sight = session.sight
+    view = conversation.view
     return TimelineResult(
-        entries=[_told(session, entry, sight) for entry in session.entries(page)],
+        entries=[_told(conversation, entry, view) for entry in conversation.entries(page)],
         next_after_id=page[-1] if more and not backwards else None,
         next_before_id=page[0] if more and backwards else None,
     )
 
 
-def _told(session: Session, entry: Entry, sight: Sight) -> TimelineEntry:
-    state = session.state
+def pin(conversation: Conversation, params: PinParams) -> None:
+    conversation.check_writable()
+    conversation.check_entry(params.id, "id")
+    if params.pinned != (params.id in conversation.state.pins):
+        conversation.record(Pinned(params.id, params.pinned))
+
+
+def rewind(conversation: Conversation, params: RewindParams) -> None:
+    conversation.check_writable()
+    if params.to_id:
+        conversation.check_entry(params.to_id, "toId")
+    if params.to_id < conversation.state.last_id:
+        conversation.record(Rewound(params.to_id))
+
+
+def _told(conversation: Conversation, entry: Entry, view: View) -> TimelineEntry:
+    state = conversation.state
     summarized_by = masked_by = None
     offload = state.offloads.get(entry.id)
     for number in state.standing:
@@ -37,7 +53,7 @@ def _told(session: Session, entry: Entry, sight: Sight) -> TimelineEntry:
                 summarized_by = summarized_by or (number if edit.hides(entry.id) else None)
             elif edit.entry_id == entry.id:
                 masked_by, offload = number, edit if edit.offloaded else offload
-    item = session.viewer.item(entry, sight)
+    item = conversation.cache.item(entry, view)
     return TimelineEntry(
         id=entry.id,
         role=entry.message.role,
@@ -48,5 +64,7 @@ def _told(session: Session, entry: Entry, sight: Sight) -> TimelineEntry:
         pinned=entry.id in state.pins,
         state="compacted" if summarized_by else "masked" if item.masked else "active",
         checkpoint=summarized_by or (masked_by if item.masked else None),
-        output_path=session.folder.output_path(entry.id, min(offload.parts)) if offload else None,
+        output_path=conversation.folder.output_path(entry.id, min(offload.parts))
+        if offload
+        else None,
     )

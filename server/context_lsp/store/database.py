@@ -1,188 +1,263 @@
 """The sessions' logs, in one SQLite file that several processes may share.
 
-Values are JSON in ASCII, because SQLite's text can hold neither NUL nor a lone surrogate.
+Every transaction is short. Many messages are first written a megabyte at a time under a hidden
+session, which is one whose `seq` is 0; a deleted session is hidden, and then erased the same way.
 """
 
 import json
-import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from context_lsp.core.events import Event
+from context_lsp.core.limits import MIB
+from context_lsp.core.view import Entry
+from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.wire import Json
-from context_lsp.store.failures import STORAGE_ERRORS, storage_failure
-from context_lsp.store.migrations import is_current, migrate
+from context_lsp.store.connections import RETRY_SECONDS, Connections, impatient
+from context_lsp.store.failures import storage_failure
+from context_lsp.store.folder import Folder
 
-FILE_NAME = "sessions.db"
-BUSY_SECONDS = 15
+_COMPRESSED_FROM = 400
+_ROWS_AT_ONCE, _PAGES_AT_ONCE = 200, 1000
+# A hidden session that is older than this was left by a process that died.
+_ABANDONED_SECONDS = 3600
 
 encode = json.JSONEncoder(separators=(",", ":")).encode
+_encode_unescaped = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+
+
+class Change(msgspec.Struct):
+    """What one commit adds to a session."""
+
+    events: list[Event] = []
+    entries: dict[int, Entry] = {}
+    # By checkpoint.
+    memories: dict[int, Json] = {}
+    # By path.
+    files: dict[str, str] = {}
+    # The hashes of a synced history's prefixes, by length. They replace all from the shortest on.
+    prefixes: dict[int, int] = {}
+
+
+class Match(NamedTuple):
+    session_id: str
+    length: int
 
 
 class Database:
-    """With no `home` it lives in memory. The file is opened at first use."""
-
     def __init__(self, home: Path | None) -> None:
-        self._path = home / FILE_NAME if home else None
-        self._open: sqlite3.Connection | None = None
+        self._home = home
+        self._connections = Connections(home / "sessions.db" if home else None)
+        self._query = self._connections.query
 
-    def exists(self) -> bool:
-        return self._open is not None or (self._path is not None and self._path.exists())
+    def close(self) -> None:
+        self._connections.close()
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing, and on disk when it ends. No other process writes meanwhile."""
-        self._run("BEGIN IMMEDIATE")
-        try:
-            yield
-            self._run("COMMIT")
-        except BaseException:
-            with suppress(sqlite3.Error):
-                self._connection.rollback()
-            raise
-
-    def add_session(self, session_id: str) -> int:
-        [[number]] = self._run("INSERT INTO sessions (id) VALUES (?) RETURNING number", session_id)
-        return int(number)
+    def folder(self, session_id: str) -> Folder:
+        return Folder(self._home, session_id)
 
     def find_session(self, session_id: str) -> int | None:
-        if not (session_id.isascii() and self.exists()):
+        if not (session_id.isascii() and self._connections.exists()):
             return None
-        rows = self._run("SELECT number FROM sessions WHERE id = ?", session_id)
+        rows = self._query("SELECT number FROM sessions WHERE id = ? AND seq", session_id)
         return rows[0][0] if rows else None
 
+    def heads(self, session_ids: Sequence[str]) -> dict[str, int]:
+        """How many events each has. A deleted one is left out."""
+        statement = (
+            "SELECT id, seq FROM sessions WHERE seq AND id IN (SELECT value FROM json_each(?))"
+        )
+        return dict(self._query(statement, encode(session_ids)))
+
+    def head(self, session: int) -> int:
+        """0 if it has been deleted."""
+        rows = self._query("SELECT seq FROM sessions WHERE number = ?", session)
+        return rows[0][0] if rows else 0
+
     def listings(self) -> list[tuple[str, Json]]:
-        rows = self._run("SELECT id, listing FROM sessions") if self.exists() else []
+        if not self._connections.exists():
+            return []
+        rows = self._query("SELECT id, listing FROM sessions WHERE seq ORDER BY number DESC")
         return [(session_id, self._decode(listing)) for session_id, listing in rows]
 
-    def events_after(self, session: int, seq: int) -> list[Event] | None:
-        """`None` if the session has been deleted."""
-        found = self._run("SELECT seq FROM sessions WHERE number = ?", session)
-        if not found or found[0][0] == seq:
-            return [] if found else None
-        last = found[0][0]
-        rows = self._run(
+    def events(self, session: int, after: int, last: int) -> list[Event]:
+        rows = self._query(
             "SELECT data FROM events WHERE session = ? AND seq > ? AND seq <= ? ORDER BY seq",
-            *(session, seq, last),
+            *(session, after, last),
         )
-        try:
-            if len(rows) != last - seq:
-                if not self._run("SELECT 1 FROM sessions WHERE number = ?", session):
-                    return None
+        with self._undamaged():
+            if len(rows) != last - after:
                 raise ValueError("events are missing")
-            values = json.loads(f"[{','.join(data for (data,) in rows)}]")
+            values = json.loads(f"[{','.join(_unpacked(data) for (data,) in rows)}]")
             return msgspec.convert(values, list[Event], str_keys=True)
-        except (ValueError, TypeError) as error:
-            raise storage_failure(ValueError(str(error)[:100]), self._path) from None
-
-    def add_event(self, session: int, seq: int, event: Event) -> None:
-        data = encode(msgspec.to_builtins(event, str_keys=True))
-        self._run("INSERT INTO events VALUES (?, ?, ?)", session, seq, data)
-
-    def set_head(self, session: int, seq: int, listing: Json) -> None:
-        self._run(
-            "UPDATE sessions SET seq = ?, listing = ? WHERE number = ?",
-            *(seq, encode(listing), session),
-        )
-
-    def add_entries(self, session: int, entries: Iterable[tuple[int, str, str]]) -> None:
-        """Each is an id, a format and an encoded message."""
-        for entry in entries:
-            self._run("INSERT INTO entries VALUES (?, ?, ?, ?)", session, *entry)
-
-    def copy_entries(self, source: int, target: int, ids: Sequence[int]) -> None:
-        self._run(
-            "INSERT INTO entries SELECT ?, id, format, message FROM entries"
-            " WHERE session = ? AND id IN (SELECT value FROM json_each(?))",
-            *(target, source, encode(ids)),
-        )
 
     def entries(self, session: int, ids: Sequence[int]) -> list[tuple[int, str, Json]]:
-        rows = self._run(
+        rows = self._query(
             "SELECT id, format, message FROM entries"
             " WHERE session = ? AND id IN (SELECT value FROM json_each(?)) ORDER BY id",
             *(session, encode(ids)),
         )
-        if len(rows) != len(ids):
-            raise storage_failure(ValueError("messages are missing"), self._path)
-        return [(entry_id, format, self._decode(message)) for entry_id, format, message in rows]
-
-    def add_memory(self, session: int, checkpoint: int, memory: Json) -> None:
-        self._run("INSERT INTO memories VALUES (?, ?, ?)", session, checkpoint, encode(memory))
+        with self._undamaged():
+            if len(rows) != len(ids):
+                raise ValueError("messages are missing")
+            return [(entry_id, format, json.loads(message)) for entry_id, format, message in rows]
 
     def memory(self, session: int, checkpoint: int) -> Json | None:
-        rows = self._run(
+        rows = self._query(
             "SELECT data FROM memories WHERE session = ? AND checkpoint = ?", session, checkpoint
         )
         return self._decode(rows[0][0]) if rows else None
 
-    def delete_session(self, session: int) -> None:
-        with self.transaction():
-            for table in ("events", "entries", "memories"):
-                self._run(f"DELETE FROM {table} WHERE session = ?", session)
-            self._run("DELETE FROM sessions WHERE number = ?", session)
-        # The write-ahead file still holds the text.
-        self._run("PRAGMA wal_checkpoint(TRUNCATE)")
+    def longest_match(self, hashes: Sequence[int]) -> Match | None:
+        """Among the sessions with the longest of these: one that ends there, or the newest."""
+        end, size = len(hashes) if self._connections.exists() else 0, 16
+        while end > 0:
+            if rows := self._query(
+                "SELECT id, length FROM prefixes AS p JOIN sessions ON number = session"
+                " WHERE seq AND hash IN (SELECT value FROM json_each(?)) ORDER BY length DESC,"
+                " EXISTS (SELECT 1 FROM prefixes WHERE session = p.session AND length > p.length),"
+                " number DESC LIMIT 1",
+                encode(hashes[max(0, end - size) : end]),
+            ):
+                return Match(*rows[0])
+            end, size = end - size, size * 8
+        return None
 
-    def close(self) -> None:
-        if self._open:
-            self._open.close()
-            self._open = None
+    def add_session(self, session_id: str) -> int:
+        """It stays hidden until its first commit."""
+        with self._connections.transaction() as connection:
+            statement = "INSERT INTO sessions (id, listing) VALUES (?, ?)"
+            return connection.execute(statement, (session_id, time.time())).lastrowid or 0
 
-    def _run(self, statement: str, *values: object) -> list[Any]:
+    def check_free(self, wait: bool) -> None:
+        with self._connections.transaction(wait):
+            pass
+
+    def commit(
+        self, session: int, seq: int, change: Change, listing: Json, folder: Folder, wait: bool
+    ) -> bool:
+        """`False`, with nothing changed, if the session's log no longer ends at `seq`."""
+        events = [
+            (session, number, _packed(msgspec.to_builtins(event, str_keys=True)))
+            for number, event in enumerate(change.events, seq + 1)
+        ]
+        memories = [(session, number, _packed(each)) for number, each in change.memories.items()]
+        with (
+            folder.staged(change.files) as put_files,
+            self._staged(change, session if seq == 0 else None) as (holder, rows),
+            self._connections.transaction(wait) as connection,
+        ):
+            run, run_many = connection.execute, connection.executemany
+            head = seq + len(events), encode(listing), session, seq
+            if not run(
+                "UPDATE sessions SET seq = ?, listing = ? WHERE number = ? AND seq = ?", head
+            ).rowcount:
+                return False
+            if holder not in (None, session):
+                run("UPDATE entries SET session = ? WHERE session = ?", (session, holder))
+            run_many("INSERT INTO entries VALUES (?, ?, ?, ?)", ((session, *row) for row in rows))
+            run_many("INSERT INTO events VALUES (?, ?, ?)", events)
+            run_many("INSERT INTO memories VALUES (?, ?, ?)", memories)
+            if change.prefixes:
+                shortest = session, min(change.prefixes)
+                run("DELETE FROM prefixes WHERE session = ? AND length >= ?", shortest)
+                prefixes = ((session, *each) for each in change.prefixes.items())
+                run_many("INSERT INTO prefixes VALUES (?, ?, ?)", prefixes)
+            put_files()
+        return True
+
+    def hide(self, session_id: str) -> bool:
+        """From now on, the session is unknown to every process. `erase_hidden` does the rest."""
+        if (number := self.find_session(session_id)) is None:
+            return False
+        with self._connections.transaction() as connection:
+            statement = "UPDATE sessions SET seq = 0, listing = 0 WHERE number = ? AND seq"
+            return bool(connection.execute(statement, (number,)).rowcount)
+
+    def erase_hidden(self) -> None:
+        """Erases what was deleted or abandoned, and gives its space back."""
+        if not self._connections.exists():
+            return
+        for number, session_id in self._query(
+            "SELECT number, id FROM sessions WHERE NOT seq AND CAST(listing AS REAL) < ?",
+            time.time() - _ABANDONED_SECONDS,
+        ):
+            self.folder(session_id).delete()
+            self.erase(number)
+        with self._connections.borrowed() as connection:
+            # A store of format 1 must be rewritten once before it can shrink in steps.
+            if connection.execute("PRAGMA auto_vacuum").fetchall() == [(0,)]:
+                connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+            while connection.execute("PRAGMA freelist_count").fetchall() != [(0,)]:
+                connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
+                _let_others_write()
+            # The write-ahead file still holds the text.
+            with impatient(connection, 500):
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+    def erase(self, session: int) -> None:
+        while True:
+            with self._connections.transaction() as connection:
+                deleted = connection.execute(
+                    "DELETE FROM entries WHERE rowid IN"
+                    " (SELECT rowid FROM entries WHERE session = ? LIMIT ?)",
+                    (session, _ROWS_AT_ONCE),
+                ).rowcount
+                if deleted < _ROWS_AT_ONCE:
+                    for table in ("events", "memories", "prefixes"):
+                        connection.execute(f"DELETE FROM {table} WHERE session = ?", (session,))
+                    connection.execute("DELETE FROM sessions WHERE number = ?", (session,))
+                    return
+            _let_others_write()
+
+    @contextmanager
+    def _staged(self, change: Change, hidden: int | None) -> Iterator[tuple[int | None, list[Any]]]:
+        """Gives the hidden session that holds the bulk of the entries, and the rows left over."""
+        holder, rows, size = hidden, list[Any](), 0
         try:
-            return self._connection.execute(statement, values).fetchall()
-        except STORAGE_ERRORS as error:
-            raise storage_failure(error, self._path) from None
+            for entry in change.entries.values():
+                message = _encode_unescaped(entry.raw).encode("utf-8", "surrogatepass")
+                rows.append((entry.id, entry.format, message))
+                if (size := size + len(message)) > MIB:
+                    holder = holder or self.add_session(f"staged-{time.time_ns()}-{id(change)}")
+                    with self._connections.transaction() as connection:
+                        statement = "INSERT INTO entries VALUES (?, ?, ?, ?)"
+                        connection.executemany(statement, ((holder, *row) for row in rows))
+                    rows, size = [], 0
+                    _let_others_write()
+            yield holder, rows
+        finally:
+            if holder and holder != hidden:
+                with suppress(RequestFailedError):
+                    self.erase(holder)
 
-    def _decode(self, text: str) -> Json:
-        try:
-            value: Json = json.loads(text)
-        except (ValueError, TypeError):
-            raise storage_failure(ValueError("a record is not JSON"), self._path) from None
+    def _decode(self, data: str | bytes) -> Json:
+        with self._undamaged():
+            value: Json = json.loads(_unpacked(data))
         return value
 
-    @property
-    def _connection(self) -> sqlite3.Connection:
-        if self._open is None:
-            self._open = _connect(self._path)
-        return self._open
-
-
-def _connect(path: Path | None) -> sqlite3.Connection:
-    if path and not path.exists():
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-    connection = sqlite3.connect(path or ":memory:", timeout=BUSY_SECONDS, isolation_level=None)
-    try:
-        current = is_current(connection, str(path))
-        _use_write_ahead_log(connection)
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA secure_delete = ON")
-        if not current:
-            connection.execute("BEGIN IMMEDIATE")
-            migrate(connection)
-            connection.execute("COMMIT")
-    except BaseException:
-        connection.close()
-        raise
-    return connection
-
-
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    # SQLite does not wait for this lock, which two servers that start on a new store both want.
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
+    @contextmanager
+    def _undamaged(self) -> Iterator[None]:
         try:
-            connection.execute("PRAGMA journal_mode = WAL")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.02)
-        else:
-            return
+            yield
+        except (ValueError, TypeError, zlib.error) as error:
+            raise storage_failure(ValueError(str(error)[:100]), self._connections.path) from None
+
+
+def _packed(value: object) -> str | bytes:
+    text = encode(value)
+    return text if len(text) < _COMPRESSED_FROM else zlib.compress(text.encode(), 3)
+
+
+def _unpacked(data: str | bytes) -> str:
+    return data if isinstance(data, str) else zlib.decompress(data).decode()
+
+
+def _let_others_write() -> None:
+    time.sleep(2 * RETRY_SECONDS)

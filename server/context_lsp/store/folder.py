@@ -1,8 +1,12 @@
 """A session's large outputs, checkpoints and search index, which only their owner can read."""
 
+import errno
 import os
 import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import mkstemp
 
 from context_lsp.store.failures import storage_failure
 
@@ -22,18 +26,33 @@ class Folder:
     def place(self, name: str) -> str:
         return str(self.path / name) if self.path else ""
 
-    def write(self, path: str, text: str) -> None:
-        """On disk when it returns, so that no stored event points to a file that is not."""
-        if not path:
-            return
+    @contextmanager
+    def staged(self, files: Mapping[str, str]) -> Iterator[Callable[[], None]]:
+        """Writes the files under other names, and gives the quick step that puts them in place.
+
+        So no stored event points to a missing file, and a commit that loses a race spoils none.
+        """
+        moves: dict[str, str] = {}
+
+        def put_in_place() -> None:
+            while moves:
+                os.replace(*moves.popitem())  # noqa: PTH105
+
         try:
-            self.create()
-            with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(text.encode("utf-8", "backslashreplace"))
-                file.flush()
-                os.fsync(file.fileno())
+            for path, text in files.items() if self.path else ():
+                self.create()
+                descriptor, name = mkstemp(".tmp", dir=self.path)
+                moves[name] = path
+                with os.fdopen(descriptor, "wb") as file:
+                    file.write(text.encode("utf-8", "backslashreplace"))
+                    file.flush()
+                    os.fsync(descriptor)
+            yield put_in_place
         except OSError as error:
             raise storage_failure(error, self.path) from None
+        finally:
+            for name in moves:
+                Path(name).unlink(missing_ok=True)
 
     def create(self) -> None:
         if self.path:
@@ -41,8 +60,10 @@ class Folder:
                 folder.mkdir(mode=0o700, exist_ok=True)
 
     def delete(self) -> None:
-        try:
-            if self.path and self.path.exists():
+        while self.path and self.path.exists():
+            try:
                 shutil.rmtree(self.path)
-        except OSError as error:
-            raise storage_failure(error, self.path) from None
+            except OSError as error:
+                # Another process may be removing or adding a file just now.
+                if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+                    raise storage_failure(error, self.path) from None

@@ -35,6 +35,15 @@ STEPS: list[list[str]] = [
             PRIMARY KEY (session, checkpoint)
         )""",
     ],
+    [
+        """CREATE TABLE prefixes (
+            session INTEGER NOT NULL,
+            length INTEGER NOT NULL,
+            hash INTEGER NOT NULL,
+            PRIMARY KEY (session, length)
+        ) WITHOUT ROWID""",
+        "CREATE INDEX prefixes_by_hash ON prefixes (hash)",
+    ],
 ]
 
 
@@ -58,7 +67,7 @@ def is_current(connection: sqlite3.Connection, name: str) -> bool:
 
 
 def migrate(connection: sqlite3.Connection) -> None:
-    """Call it inside a transaction, so that two servers that start at once migrate once."""
+    """It reads the version again, because two servers may start at once."""
     [version] = connection.execute("PRAGMA user_version").fetchone()
     for number, statements in enumerate(STEPS[version:], version + 1):
         for statement in statements:

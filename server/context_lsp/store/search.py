@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from context_lsp.store.database import BUSY_SECONDS
+from context_lsp.store.connections import BUSY_SECONDS
 from context_lsp.store.failures import STORAGE_ERRORS, storage_failure
 from context_lsp.store.folder import Folder
 

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from context_lsp import formats
 from context_lsp.core.message import Message, Text, Weight
-from context_lsp.core.view import Entry, Item, Mask, Summary
+from context_lsp.core.view import Edit, Entry, Item, Mask, Summary, arrange, masked
 from context_lsp.counting import Counter
 
 # No body has this epoch, so under it every signature is stale.
 NO_EPOCH = -1
 
 
-class Sight(NamedTuple):
+class View(NamedTuple):
     """What decides how entries are shown."""
 
     slots: Sequence[int | Summary]
@@ -30,12 +30,16 @@ class Sight(NamedTuple):
     def mask_of(self, entry_id: int) -> dict[int, str] | None:
         return None if entry_id in self.pins else self.masks.get(entry_id)
 
+    def with_edits(self, edits: Sequence[Edit]) -> "View":
+        slots, masks = arrange(self.slots, edits), masked(self.masks, edits)
+        return self._replace(slots=slots, masks=masks, epoch=NO_EPOCH)
+
     def is_as_appended(self, entry_id: int) -> bool:
         offload = self.offloads.get(entry_id)
         return self.mask_of(entry_id) == (offload.parts if offload else None)
 
 
-class Viewer:
+class ItemCache:
     """It holds the items of the last view that it made, and nothing older."""
 
     def __init__(self, counter: Counter) -> None:
@@ -43,40 +47,42 @@ class Viewer:
         self._entries: dict[int, tuple[dict[int, str] | None, Item]] = {}
         self._summaries: dict[tuple[Summary, str], Item] = {}
 
-    def copy(self) -> "Viewer":
-        copy = Viewer(self.counter)
+    def copy(self) -> "ItemCache":
+        copy = ItemCache(self.counter)
         copy._entries, copy._summaries = self._entries, self._summaries
         return copy
 
-    def items(self, sight: Sight, load: Callable[[list[int]], Iterable[Entry]]) -> list[Item]:
+    def items(self, view: View, load: Callable[[list[int]], Iterable[Entry]]) -> list[Item]:
         entries, summaries, missing = {}, {}, []
-        for slot in sight.slots:
+        for slot in view.slots:
             if isinstance(slot, Summary):
-                key = slot, sight.summary_role
+                key = slot, view.summary_role
                 summaries[key] = self._summaries.get(key) or self._summary_item(*key)
-            elif (known := self._entries.get(slot)) and known[0] == sight.mask_of(slot):
+            elif (known := self._entries.get(slot)) and known[0] == view.mask_of(slot):
                 entries[slot] = known
             else:
                 missing.append(slot)
         for entry in load(missing):
-            entries[entry.id] = sight.mask_of(entry.id), self.item(entry, sight)
+            entries[entry.id] = view.mask_of(entry.id), self.item(entry, view)
         self._entries, self._summaries = entries, summaries
         return [
-            summaries[slot, sight.summary_role]
+            summaries[slot, view.summary_role]
             if isinstance(slot, Summary)
             else entries[slot][1]
-            if sight.epochs[slot] == sight.epoch
+            if view.epochs[slot] == view.epoch
             else replace(entries[slot][1], stale=True)
-            for slot in sight.slots
+            for slot in view.slots
+            # An agent that replaced its history sends its own summary, as one of the messages.
+            if isinstance(slot, int) or slot.text
         ]
 
-    def item(self, entry: Entry, sight: Sight) -> Item:
-        mask = sight.mask_of(entry.id)
+    def item(self, entry: Entry, view: View) -> Item:
+        mask = view.mask_of(entry.id)
         raw, message = entry.raw, entry.message
         if mask:
             raw = formats.replace_parts(entry.format, raw, message, mask)
             message = formats.parse_message(entry.format, raw)
-        stored = sight.weights.get(entry.id) if sight.is_as_appended(entry.id) else None
+        stored = view.weights.get(entry.id) if view.is_as_appended(entry.id) else None
         weight = stored or self.counter.weigh(message)
         return Item(entry.format, raw, message, weight, entry.id, masked=bool(mask))
 

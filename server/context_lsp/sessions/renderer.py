@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from context_lsp import formats
 from context_lsp.core.budget import Budget
-from context_lsp.core.events import Settled
+from context_lsp.core.events import Counted
 from context_lsp.core.message import Message, Weight
 from context_lsp.core.request import Function, Preamble, Rendering, Tool
 from context_lsp.core.settings import EffectiveSettings
@@ -36,22 +36,22 @@ RECALL_TOOL = Tool(
 )
 
 
-class Frame:
+class Renderer:
     """It is replaced when the set-up changes. Nothing is counted until it is asked for."""
 
-    def __init__(self, config: StoredSetup, policy: EffectiveSettings) -> None:
-        self.config = config
-        self.policy = policy
-        self.counter = counter_for(config.model, config.format)
-        self.budget = Budget.of(config.window, policy)
+    def __init__(self, setup: StoredSetup, settings: EffectiveSettings) -> None:
+        self.setup = setup
+        self.settings = settings
+        self.counter = counter_for(setup.model, setup.format)
+        self.budget = Budget.of(setup.window, settings)
         self._weights: dict[Message, Weight] = {}
 
     @cached_property
     def preamble(self) -> Preamble:
-        config = self.config
-        adds_recall = self.policy.recall_tool and RECALL not in self._servers
-        tools = (*config.tools, RECALL_TOOL) if adds_recall else config.tools
-        return Preamble(config.native, config.system_prompt, config.instructions, tools)
+        setup = self.setup
+        adds_recall = self.settings.recall_tool and RECALL not in self._servers
+        tools = (*setup.tools, RECALL_TOOL) if adds_recall else setup.tools
+        return Preamble(setup.native, setup.system_prompt, setup.instructions, tools)
 
     @cached_property
     def system_text(self) -> str:
@@ -65,22 +65,22 @@ class Frame:
     @cached_property
     def misnamed_tools(self) -> list[str]:
         """Renaming them here would leave the client with calls that it does not know."""
-        if self.config.format not in ("anthropic", "openai-responses", "openai-chat"):
+        if self.setup.format not in ("anthropic", "openai-responses", "openai-chat"):
             return []
         names = (function.name for function in self._declared if not function.builtin)
         return [name for name in names if not _PORTABLE_NAME.fullmatch(name)]
 
     @cached_property
     def _declared(self) -> list[Function]:
-        return [function for tool in self.config.tools for function in formats.read_tool(tool.raw)]
+        return [function for tool in self.setup.tools for function in formats.read_tool(tool.raw)]
 
     def render(self, items: Sequence[Item], preamble: Preamble | None = None) -> Rendering:
-        config = self.config
+        setup = self.setup
         return formats.render(
-            config.format, config.model, config.window, preamble or self.preamble, items
+            setup.format, setup.model, setup.window, preamble or self.preamble, items
         )
 
-    def count(self, rendering: Rendering, epoch: int) -> Settled:
+    def count(self, rendering: Rendering, epoch: int) -> Counted:
         # Converted and repaired messages are made anew each time, but counted only once.
         known, fresh = self._weights, dict[Message, Weight]()
 
@@ -97,7 +97,7 @@ class Frame:
         totals: dict[Category, int] = {}
         for item in self.fixed_items:
             totals[item.category] = totals.get(item.category, 0) + item.tokens
-        return Settled(
+        return Counted(
             self.counter.key,
             epoch,
             totals.get("systemPrompt", 0),
@@ -111,10 +111,10 @@ class Frame:
     @cached_property
     def fixed_items(self) -> list[BreakdownItem]:
         """All that is not history. They add up to its exact count."""
-        config, counter = self.config, self.counter
-        fixed = counter.fixed(self._empty.system, self._empty.functions, config.options)
+        setup, counter = self.setup, self.counter
+        fixed = counter.fixed(self._empty.system, self._empty.functions, setup.options)
         whole = _total(self._empty.system, counter.weigh)
-        files = [counter.text(formats.instruction_text(each)) for each in config.instructions]
+        files = [counter.text(formats.instruction_text(each)) for each in setup.instructions]
         prompt = whole
         if files:
             bare = self.render((), replace(self.preamble, instructions=(), tools=()))
@@ -125,7 +125,7 @@ class Frame:
             _item("systemPrompt", "System prompt", prompt),
             _item("systemPrompt", "Output schema and options", fixed.system - whole),
         ]
-        for instruction, tokens in zip(config.instructions, files, strict=True):
+        for instruction, tokens in zip(setup.instructions, files, strict=True):
             items.append(_item("instructions", instruction.name, tokens))
         tools = [
             _item("mcpTools", f"{server}: {function.name}", tokens)
@@ -144,7 +144,7 @@ class Frame:
 
     @cached_property
     def _servers(self) -> Mapping[str, str | None]:
-        tools = self.config.tools
+        tools = self.setup.tools
         return {f.name: tool.server for tool in tools for f in formats.read_tool(tool.raw)}
 
 

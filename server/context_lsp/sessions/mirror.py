@@ -11,15 +11,16 @@ from msgspec.structs import replace
 from context_lsp import formats
 from context_lsp.compaction.contract import Proposal
 from context_lsp.core.calibration import Calibration, Report
-from context_lsp.core.events import Calibrated, Followed, Rewound, Undone
+from context_lsp.core.events import Calibrated, Matched
 from context_lsp.core.request import Request
 from context_lsp.core.transcript import Condensed, Reading, Said, Transcript
 from context_lsp.core.view import Summary
 from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
 from context_lsp.protocol.setup import Setup
 from context_lsp.sessions import checkpoints
-from context_lsp.sessions.intake import Intake, read_arrivals
-from context_lsp.sessions.session import Session
+from context_lsp.sessions.conversation import Conversation
+from context_lsp.sessions.intake import read_arrivals, record_arrivals
+from context_lsp.sessions.matching import keep_common_start
 from context_lsp.store.database import encode
 
 UNKNOWN_MODEL = "unknown"
@@ -76,72 +77,64 @@ def checksums(steps: Sequence[Step], known: dict[int, tuple[Step, int]]) -> list
 
 
 def mirror(
-    session: Session, transcript: Transcript, steps: Sequence[Step], sums: Sequence[int] | None
+    conversation: Conversation,
+    transcript: Transcript,
+    steps: Sequence[Step],
+    sums: Sequence[int] | None,
 ) -> None:
-    """Call it while `writing`. With `sums`, the steps that the session has already are kept."""
-    kept = _keep_common_start(session, sums) if sums is not None else 0
-    made = [entry_id for _, entry_id in session.state.followed[:kept]]
+    """With `sums`, the steps that the session has already are kept."""
+    kept = keep_common_start(conversation, sums) if sums is not None else 0
+    made = [entry_id for _, entry_id in conversation.state.matched[:kept]]
     reading = transcript.reading
     if reading:
         # The reading is taken before any later compaction changes what it was a reading of.
         later = (i for i in range(reading.steps, len(steps)) if isinstance(steps[i], Condensed))
         stop = next(later, len(steps))
         if kept <= stop:
-            made += _add_steps(session, steps[kept:stop], transcript.source)
-            lasting = _hidden_from_the_start(session, transcript.first_reading, steps)
-            _calibrate(session, reading, made[reading.steps :], lasting)
-    elif session.state.calibration:
-        session.record(Calibrated(None))
-    made += _add_steps(session, steps[len(made) :], transcript.source)
-    if sums is not None and (kept < len(sums) or kept < len(session.state.followed)):
-        session.record(Followed(kept, list(zip(sums[kept:], made[kept:], strict=True))))
-    session.settle()
+            made += _add_steps(conversation, steps[kept:stop], transcript.source)
+            lasting = _hidden_from_the_start(conversation, transcript.first_reading, steps)
+            _calibrate(conversation, reading, made[reading.steps :], lasting)
+    elif conversation.state.calibration:
+        conversation.record(Calibrated(None))
+    made += _add_steps(conversation, steps[len(made) :], transcript.source)
+    if sums is not None and (kept < len(sums) or kept < len(conversation.state.matched)):
+        conversation.record(Matched(kept, list(zip(sums[kept:], made[kept:], strict=True))))
+    conversation.render()
 
 
-def _keep_common_start(session: Session, sums: Sequence[int]) -> int:
-    state = session.state
-    known = state.followed
-    pairs = enumerate(zip(known, sums, strict=False))
-    kept = next((i for i, ((old, _), new) in pairs if old != new), min(len(known), len(sums)))
-    if kept < len(known):
-        session.record(Rewound(max((entry_id for _, entry_id in known[:kept]), default=0)))
-        wanted = sum(entry_id == 0 for _, entry_id in known[:kept])
-        for number in reversed(state.standing[wanted:]):
-            session.record(Undone(number))
-    return kept
-
-
-def _add_steps(session: Session, steps: Sequence[Step], source: str) -> list[int]:
+def _add_steps(conversation: Conversation, steps: Sequence[Step], source: str) -> list[int]:
     """For each step, the entry that it became, or 0 for a checkpoint."""
     made: list[int] = []
     for _, group in groupby(steps, key=type):
         run = list(group)
-        made += _add_messages(session, [step for step in run if isinstance(step, Said)])
-        made += [_add_compaction(session, s, source) for s in run if isinstance(s, Condensed)]
+        made += _add_messages(conversation, [step for step in run if isinstance(step, Said)])
+        made += [_add_compaction(conversation, s, source) for s in run if isinstance(s, Condensed)]
     return made
 
 
-def _add_messages(session: Session, said: Sequence[Said]) -> list[int]:
+def _add_messages(conversation: Conversation, said: Sequence[Said]) -> list[int]:
     if not said:
         return []
-    arrivals = read_arrivals(session.state.config.format, [step.raw for step in said], "messages")
+    arrivals = read_arrivals(
+        conversation.state.setup.format, [step.raw for step in said], "messages"
+    )
     # A file records what was sent, so nothing in it is offloaded.
-    batch = Intake(session.frame, session.folder, None).batch_now(arrivals, session.state.next_id)
-    batch.record(session)
-    return batch.event.ids
+    return record_arrivals(conversation, arrivals, offload=False)
 
 
-def _add_compaction(session: Session, step: Condensed, source: str) -> int:
-    state = session.state
+def _add_compaction(conversation: Conversation, step: Condensed, source: str) -> int:
+    state = conversation.state
     if not state.ids:
-        [entry_id] = _add_messages(session, [Said({"role": "user", "content": step.summary})])
+        [entry_id] = _add_messages(conversation, [Said({"role": "user", "content": step.summary})])
         return entry_id
     summary = Summary(state.ids[0], state.last_id, step.summary)
     proposal = Proposal((summary,), f"Compacted by {source}", source)
-    checkpoint = checkpoints.drafted(session, proposal, "threshold" if step.automatic else "manual")
+    checkpoint = checkpoints.drafted(
+        conversation, proposal, "threshold" if step.automatic else "manual"
+    )
     before, after = step.tokens_before, step.tokens_after
-    checkpoints.land(
-        session,
+    checkpoints.record(
+        conversation,
         replace(
             checkpoint,
             tokens_before=before or checkpoint.tokens_before,
@@ -151,25 +144,29 @@ def _add_compaction(session: Session, step: Condensed, source: str) -> int:
     return 0
 
 
-def _hidden_from_the_start(session: Session, first: Reading | None, steps: Sequence[Step]) -> int:
+def _hidden_from_the_start(
+    conversation: Conversation, first: Reading | None, steps: Sequence[Step]
+) -> int:
     said = [step.raw for step in steps[: first.steps if first else 0] if isinstance(step, Said)]
     if first is None or len(said) < first.steps:
         return _LARGEST_HIDDEN_PROMPT
-    format, counter = session.state.config.format, session.frame.counter
+    format, counter = conversation.state.setup.format, conversation.renderer.counter
     held = sum(counter.weigh(formats.parse_message(format, raw)).tokens for raw in said)
-    fixed = sum(item.tokens for item in session.frame.fixed_items)
+    fixed = sum(item.tokens for item in conversation.renderer.fixed_items)
     return min(_LARGEST_HIDDEN_PROMPT, first.tokens - held - fixed)
 
 
-def _calibrate(session: Session, reading: Reading, later_ids: Sequence[int], lasting: int) -> None:
-    state, frame = session.state, session.frame
+def _calibrate(
+    conversation: Conversation, reading: Reading, later_ids: Sequence[int], lasting: int
+) -> None:
+    state, renderer = conversation.state, conversation.renderer
     later = set(later_ids)
-    items = [item for item in session.items() if item.entry_id not in later]
-    counted = frame.count(frame.render(items), 0)
+    items = [item for item in conversation.items() if item.entry_id not in later]
+    counted = renderer.count(renderer.render(items), 0)
     last_id = max((item.last_id for item in items), default=0)
-    report = Report(reading.tokens, counted.fixed + counted.messages, session.epoch, last_id)
+    report = Report(reading.tokens, counted.fixed + counted.messages, conversation.epoch, last_id)
     calibration = Calibration(
         report, hidden_tools=reading.tool_tokens, reported=reading.reported, lasting=lasting
     )
     if calibration != state.calibration:
-        session.record(Calibrated(calibration))
+        conversation.record(Calibrated(calibration))

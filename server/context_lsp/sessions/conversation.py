@@ -1,0 +1,237 @@
+"""What a session holds: its state, its view and its size, and the change that is being made.
+
+It is plain blocking code, which `Session` lends to one thread at a time.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from context_lsp import formats
+from context_lsp.core.calibration import Scale
+from context_lsp.core.events import Counted, Event
+from context_lsp.core.request import Rendering
+from context_lsp.core.settings import EffectiveSettings, overlay, resolve
+from context_lsp.core.state import State
+from context_lsp.core.view import Entry, Item
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.protocol.wire import Json
+from context_lsp.sessions.items import ItemCache, View
+from context_lsp.sessions.renderer import Renderer
+from context_lsp.store.database import Change, Database
+
+_BATCH = 200
+
+
+class Size(NamedTuple):
+    """Our own count of the next request, and the scale that makes it the provider's."""
+
+    counted: Counted
+    estimate: int
+    scale: Scale
+    # Whether the provider has counted this very body, or a start of it.
+    anchored: bool
+
+    @property
+    def used(self) -> int:
+        return self.scale.up(self.estimate)
+
+
+class Conversation:
+    def __init__(self, database: Database, session_id: str, number: int) -> None:
+        self.id = session_id
+        self.folder = database.folder(session_id)
+        self.state = State()
+        self.change = Change()
+        self._database = database
+        self._number = number
+        # The settings under the session's own, and those over them.
+        self._layers: tuple[Json, Json] = {}, {}
+        self._renderer: Renderer | None = None
+        self._cache: ItemCache | None = None
+        self._epoch: tuple[tuple[int, Renderer], int] | None = None
+
+    def catch_up(self, head: int, layers: tuple[Json, Json]) -> None:
+        self.change = Change()
+        if layers != self._layers:
+            self._layers, self._renderer = layers, None
+        if head != self.state.seq:
+            for event in self._database.events(self._number, self.state.seq, head):
+                self.state.apply(event)
+
+    def is_ready(self, head: int, layers: tuple[Json, Json]) -> bool:
+        """Whether a small request can be met with nothing to load or count first."""
+        is_current = (head, layers) == (self.state.seq, self._layers)
+        return is_current and self._is_counted() and self.renderer.counter.is_ready
+
+    def record(self, event: Event) -> None:
+        self.change.events.append(event)
+        self.state.apply(event)
+
+    def check_writable(self) -> None:
+        if self.state.setup.follows:
+            raise RequestFailedError(
+                "readOnly", "This session follows another agent's log. Fork it to go on from it."
+            )
+
+    def check_entry(self, entry_id: int, field: str) -> None:
+        if not self.state.has(entry_id):
+            raise InvalidParamsError(
+                field, f"there is no entry {entry_id}; the last is {self.state.last_id}"
+            )
+
+    @property
+    def defaults(self) -> Json:
+        return self._layers[0]
+
+    @property
+    def settings(self) -> EffectiveSettings:
+        return self.renderer.settings
+
+    @property
+    def renderer(self) -> Renderer:
+        setup = self.state.setup
+        if self._renderer is None or self._renderer.setup is not setup:
+            own = overlay(setup.settings, self._layers[1])
+            self._renderer = Renderer(setup, resolve(self.defaults, own, os.environ))
+        return self._renderer
+
+    @property
+    def epoch(self) -> int:
+        """A checksum of all that can change a body other than by making it longer."""
+        state, settings = self.state, self.settings
+        if self._epoch is None or self._epoch[0] != (state.last_change, self.renderer):
+            unmasked = sorted(pin for pin in state.pins if pin in state.masks)
+            role = settings.summary_role if state.standing else ""
+            facts = state.setup.stamp, state.standing, unmasked, role, settings.recall_tool
+            self._epoch = (state.last_change, self.renderer), crc32(repr(facts).encode())
+        return self._epoch[1]
+
+    @property
+    def cache(self) -> ItemCache:
+        counter = self.renderer.counter
+        if self._cache is None or self._cache.counter.key != counter.key:
+            self._cache = ItemCache(counter)
+        return self._cache
+
+    @property
+    def view(self) -> View:
+        state = self.state
+        return View(
+            state.slots,
+            state.masks,
+            state.pins,
+            self.epoch,
+            self.settings.summary_role,
+            state.epochs,
+            state.offloads,
+            state.weights.get(self.renderer.counter.key, {}),
+        )
+
+    def entries(self, ids: Sequence[int]) -> Iterator[Entry]:
+        """`ids` are in rising order."""
+        new = self.change.entries
+        stored = [entry_id for entry_id in ids if entry_id not in new]
+        for start in range(0, len(stored), _BATCH):
+            batch = self._database.entries(self._number, stored[start : start + _BATCH])
+            for entry_id, format, raw in batch:
+                yield Entry(entry_id, format, raw, formats.parse_message(format, raw))
+        yield from (new[entry_id] for entry_id in ids if entry_id in new)
+
+    def memory(self, checkpoint: int) -> Json | None:
+        return self._database.memory(self._number, checkpoint)
+
+    def items(self) -> list[Item]:
+        return self.cache.items(self.view, self.entries)
+
+    def render(self) -> Rendering:
+        """The next request. Its exact count takes the place of the running one."""
+        view, state = self.view, self.state
+        items = self.cache.items(view, self.entries)
+        rendering = self.renderer.render(items)
+        counted = self.renderer.count(rendering, view.epoch)
+        foreseen = (
+            state.counted is not None
+            and self._is_counted()
+            and (state.counted.fixed, self._estimate())
+            == (counted.fixed, counted.fixed + counted.messages)
+        )
+        if not foreseen:
+            weights = {
+                item.entry_id: item.weight
+                for item in items
+                if item.entry_id
+                and item.entry_id not in view.weights
+                and view.is_as_appended(item.entry_id)
+            }
+            state.set_count(replace(counted, weights=weights), stored=False)
+        return rendering
+
+    def size(self) -> Size:
+        if not self._is_counted():
+            self.render()
+        state, calibration = self.state, self.state.calibration
+        assert state.counted is not None
+        anchored = (
+            calibration is not None
+            and calibration.report.epoch == state.counted.epoch
+            and (not calibration.report.last_id or state.has(calibration.report.last_id))
+        )
+        scale = Scale.of(calibration, anchored, state.setup.window)
+        return Size(state.counted, self._estimate(), scale, anchored)
+
+    @property
+    def scale_after_change(self) -> Scale:
+        return Scale.of(self.state.calibration, False, self.state.setup.window)
+
+    def fixed_tokens(self) -> int:
+        """What would be left if the whole history went."""
+        return self.scale_after_change.up(self.size().counted.fixed)
+
+    def take_change(self) -> Change:
+        """With the count, if that is new, so that whoever opens the session need not count."""
+        size = self.size()
+        if not self.state.is_count_stored:
+            messages, media = size.estimate - size.counted.fixed, self.state.media_bytes
+            self.record(replace(size.counted, messages=messages, media_bytes=media))
+        change, self.change = self.change, Change()
+        return change
+
+    def listing(self) -> Json:
+        setup = self.state.setup
+        return {
+            "title": self.state.title,
+            "model": setup.model,
+            "parentId": setup.parent_id,
+            "forkOf": setup.fork_of,
+            "updatedAt": now(),
+            "used": self.size().used,
+            "window": setup.window,
+            "readOnly": setup.follows is not None,
+            "follows": setup.follows,
+            "agent": setup.agent,
+            "folder": setup.folder,
+            "conversation": setup.conversation,
+            "synced": setup.synced or None,
+        }
+
+    def _is_counted(self) -> bool:
+        counted = self.state.counted
+        return counted is not None and (counted.counter, counted.epoch) == (
+            self.renderer.counter.key,
+            self.epoch,
+        )
+
+    def _estimate(self) -> int:
+        state = self.state
+        assert state.counted is not None
+        opening = self.renderer.counter.opening if state.appended_since else 0
+        return state.counted.fixed + (state.counted.messages or opening) + state.appended_since
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

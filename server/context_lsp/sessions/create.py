@@ -1,0 +1,58 @@
+"""`context/create` and `context/update`."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from context_lsp import formats
+from context_lsp.core.stored_setup import StoredSetup
+from context_lsp.protocol.params import UpdateParams
+from context_lsp.protocol.results import BreakdownResult
+from context_lsp.protocol.setup import Setup
+from context_lsp.protocol.wire import Json
+from context_lsp.sessions.compact import compact_if_due
+from context_lsp.sessions.configure import configured, record_setup, with_request
+from context_lsp.sessions.conversation import Conversation
+from context_lsp.sessions.intake import read_arrivals, record_arrivals
+from context_lsp.sessions.limits import find_limits
+from context_lsp.sessions.session import Session
+
+
+def create(
+    conversation: Conversation,
+    setup: Setup,
+    limits: dict[str, Any],
+    body: Json | None,
+    parent_id: str | None = None,
+    offload: bool = True,
+) -> None:
+    format = setup.format or "openai-chat"
+    request = formats.split_body(format, body or {})
+    key = formats.history_key(format)
+    listed = (body or {}).get(key)
+    first = len(listed) - len(request.history) if isinstance(listed, list) else 0
+    arrivals = read_arrivals(format, request.history, f"body.{key}", first)
+    stored = configured(StoredSetup(parent_id=parent_id), setup, limits, conversation.defaults)
+    record_setup(conversation, with_request(stored, request))
+    record_arrivals(conversation, arrivals, offload=offload)
+    conversation.render()
+
+
+async def update(session: Session, params: UpdateParams) -> BreakdownResult:
+    def record(conversation: Conversation) -> None:
+        new = configured(conversation.state.setup, params, limits, conversation.defaults)
+        # The window of an agent's log is often a guess, and the user may know better.
+        if new.follows and params == UpdateParams(session_id=session.id, window=new.window):
+            new = replace(new, chosen_window=new.window)
+        else:
+            conversation.check_writable()
+        record_setup(conversation, new)
+
+    async with session.in_order():
+        old = await session.read(lambda conversation: conversation.state.setup, quick=True)
+        limits = await find_limits(old, params, session.host.secret, assume=bool(old.follows))
+        await session.commit(record)
+    session.scheduler.quiet_below = 0 if params.plan is None else session.scheduler.quiet_below
+    switched = (session.breakdown.model, session.breakdown.window) != (old.model, old.window)
+    compact_if_due(session, "modelSwitch" if switched else "threshold")
+    return BreakdownResult(breakdown=session.breakdown)

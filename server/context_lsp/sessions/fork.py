@@ -1,0 +1,74 @@
+"""`context/fork`: a new log that starts from a session's state, and shares nothing with it."""
+
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from context_lsp.core.events import Appended, Calibrated, Pinned
+from context_lsp.core.state import reaches
+from context_lsp.core.view import Edit, Mask
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.params import ForkParams
+from context_lsp.sessions import checkpoints
+from context_lsp.sessions.configure import record_setup
+from context_lsp.sessions.conversation import Conversation
+
+
+def fork(source: Conversation, copy: Conversation, params: ForkParams) -> None:
+    state = source.state
+    numbers = state.standing
+    at_id = state.last_id if params.at_id is None else params.at_id
+    if params.checkpoint is not None:
+        if params.at_id is not None:
+            raise InvalidParamsError("checkpoint", "cannot be given together with `atId`")
+        chosen = state.checkpoints.get(params.checkpoint)
+        if chosen is None or not state.has(reaches(chosen)):
+            raise InvalidParamsError(
+                "checkpoint", "there is none with this number, or it was rewound"
+            )
+        numbers = [*(number for number in numbers if number < chosen.number), chosen.number]
+        at_id = chosen.last_id
+    elif at_id:
+        source.check_entry(at_id, "atId")
+    # It is no longer the agent's conversation.
+    own = replace(
+        state.setup, follows=None, notices=(), agent=None, conversation=None, synced=False
+    )
+    record_setup(copy, replace(own, fork_of=source.id))
+    copy_history(source, copy, at_id, numbers)
+
+
+def copy_history(source: Conversation, copy: Conversation, at_id: int, numbers: list[int]) -> None:
+    """The entries up to `at_id`, with those of these checkpoints that cover none after it."""
+    state = source.state
+    ids = [entry_id for entry_id in state.ids if entry_id <= at_id]
+    copy.change.entries = {entry.id: entry for entry in source.entries(ids)}
+    offloads = {i: _moved(state.offloads[i], source, copy) for i in ids if i in state.offloads}
+    checkpoints.write_outputs(copy, tuple(offloads.values()))
+    key = copy.renderer.counter.key
+    weights = state.weights.get(key, {})
+    for (epoch, weighed), group in groupby(ids, key=lambda i: (state.epochs[i], i in weights)):
+        run = list(group)
+        masks = tuple(mask for i in run if isinstance(mask := offloads.get(i), Mask))
+        known = [weights[entry_id] for entry_id in run] if weighed else []
+        title = "" if copy.state.first_words else state.first_words
+        copy.record(Appended(run, known, key, epoch, masks, title=title))
+    for entry_id in sorted(state.pins):
+        if entry_id <= at_id:
+            copy.record(Pinned(entry_id, True))
+    for original in (state.checkpoints[number] for number in numbers):
+        if reaches(original) <= at_id:
+            edits = tuple(_moved(edit, source, copy) for edit in original.edits)
+            moved = replace(original, edits=edits, last_id=min(original.last_id, at_id))
+            checkpoints.record(copy, moved, source.memory(original.number))
+    # What another agent adds to its requests is not in those of whoever goes on from its log.
+    if state.calibration and state.calibration.hidden_tools is None:
+        copy.record(Calibrated(state.calibration))
+
+
+def _moved(edit: Edit, source: Conversation, copy: Conversation) -> Edit:
+    """With its paths in the fork's folder, so that deleting the source breaks none."""
+    old, new = str(source.folder.path), str(copy.folder.path)
+    if isinstance(edit, Mask):
+        return replace(edit, parts={i: text.replace(old, new) for i, text in edit.parts.items()})
+    return replace(edit, text=edit.text.replace(old, new))

@@ -1,0 +1,117 @@
+"""`context/prepare`: a body that is valid and fits."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from context_lsp.compaction.chain.limits import chain_limits
+from context_lsp.core.events import Prepared
+from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.protocol.results import Notice, PrepareResult
+from context_lsp.protocol.setup import Rejected
+from context_lsp.protocol.wire import Json
+from context_lsp.sessions.compact import Job, compact, compact_if_due
+from context_lsp.sessions.conversation import Conversation
+from context_lsp.sessions.limits import learn_from_refusal, max_output
+from context_lsp.sessions.scheduler import OvertakenError
+from context_lsp.sessions.session import Session
+from context_lsp.sessions.usage import current_body
+
+_NOT_OVERFLOW = Notice(
+    code="notOverflow",
+    message="The provider's error is not about the size of the request, so the body is unchanged.",
+)
+
+
+class _Ready(NamedTuple):
+    body: Json
+    prepared: Prepared
+    # 0 unless this very body was handed out last.
+    prepare_id: int
+    max_output: int
+
+
+async def prepare(
+    session: Session,
+    rejected: Rejected | None,
+    write_body: Callable[[Conversation], Json] = lambda conversation: conversation.render().body,
+) -> PrepareResult:
+    # Our count of a body that the provider refused: the next must be smaller.
+    refused = await session.commit(lambda c: learn_from_refusal(c, rejected)) if rejected else None
+    chained, tried = False, None
+
+    def is_too_large(conversation: Conversation) -> bool:
+        size = conversation.size()
+        too_long = refused is not None and size.estimate >= refused
+        return too_long or size.used > conversation.renderer.budget.block_at
+
+    def has_chain_work(conversation: Conversation) -> bool:
+        state, settings = conversation.state, conversation.settings
+        # An undo would be pointless if the very next body put the summaries back.
+        undone = state.next_id_at_undo == state.next_id
+        if settings.strategy != "chain" or not settings.auto_compact or undone:
+            return False
+        system, limits = conversation.renderer.system_text, chain_limits(settings.chain, os.environ)
+        return session.chain.has_work(conversation.items(), system, limits)
+
+    def look(conversation: Conversation) -> _Ready | Job:
+        conversation.check_writable()
+        body, state = write_body(conversation), conversation.state
+        if not chained and has_chain_work(conversation):
+            return Job("chain")
+        if not is_too_large(conversation):
+            prepared = current_body(conversation)
+            is_known = state.is_count_stored and state.prepared.get(state.last_prepared) == prepared
+            return _Ready(
+                body, prepared, is_known and state.last_prepared, max_output(conversation)
+            )
+        if state.revision == tried or not conversation.settings.auto_compact:
+            raise _full(conversation)
+        return Job("threshold" if refused is None else "overflow")
+
+    while isinstance(ready := await session.read(look), Job):
+        revision = session.breakdown.revision
+        with suppress(OvertakenError):
+            if ready.trigger == "chain":
+                await compact(session, ready, has_chain_work)
+                chained = True
+            else:
+                await compact(session, ready, is_too_large)
+                tried = revision
+    # The gauge is this body's, whatever is appended while its id is stored.
+    measured, prepare_id = session.breakdown, ready.prepare_id
+    if not prepare_id:
+        await session.until_free()
+        prepare_id = await session.commit(lambda c: _hand_out(c, ready.prepared), quick=True)
+    compact_if_due(session)
+    is_current = session.breakdown.used == measured.used
+    breakdown = session.breakdown if is_current else measured
+    if rejected and refused is None:
+        breakdown.warnings.append(_NOT_OVERFLOW)
+    return PrepareResult(
+        body=ready.body,
+        prepare_id=str(prepare_id),
+        max_output_tokens=ready.max_output,
+        breakdown=breakdown,
+    )
+
+
+def _hand_out(conversation: Conversation, body: Prepared) -> int:
+    state = conversation.state
+    if state.prepared.get(state.last_prepared) != body:
+        conversation.record(body)
+    return state.last_prepared
+
+
+def _full(conversation: Conversation) -> RequestFailedError:
+    used, block_at = conversation.size().used, conversation.renderer.budget.block_at
+    advice = (
+        "Compaction cannot free enough: remove tools, instructions or pins, or use a larger model."
+        if conversation.settings.auto_compact
+        else "Compact it, or turn automatic compaction on (the setting autoCompact)."
+    )
+    limit = f"at most {block_at:,} fit" if used > block_at else "the provider refused it"
+    return RequestFailedError(
+        "contextFull", f"The request takes {used:,} tokens, and {limit}. {advice}"
+    )

@@ -1,0 +1,88 @@
+"""What a compaction works on, taken from a session so that the session can go on meanwhile."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from context_lsp.compaction.contract import Goal, Previous, Snapshot
+from context_lsp.core.view import Edit, Item, Summary
+from context_lsp.protocol.results import Trigger
+from context_lsp.sessions.conversation import Conversation
+from context_lsp.sessions.items import NO_EPOCH
+
+
+def take_snapshot(conversation: Conversation, whole: bool) -> Snapshot:
+    """Only with `whole` has it the originals."""
+    state, renderer, live = conversation.state, conversation.renderer, conversation.view
+    view = live._replace(
+        slots=list(live.slots),
+        masks=dict(live.masks),
+        pins=set(live.pins),
+        epochs=dict(live.epochs),
+        offloads=dict(live.offloads),
+        weights=dict(live.weights),
+    )
+    previous = _previous(conversation)
+    fixed = conversation.size().counted.fixed
+    if not whole:
+        ids = sorted(view.pins)
+    else:
+        unread = state.ids_after(previous.last_id if previous and previous.memory else 0)
+        ids = sorted({*unread, *view.pins, *(s for s in view.slots if isinstance(s, int))})
+    entries = {entry.id: entry for entry in conversation.entries(ids)}
+    items = conversation.cache.items(
+        view,
+        lambda missing: [entries[i] for i in missing] if whole else conversation.entries(missing),
+    )
+    known = conversation.cache.copy()
+
+    def edited(edits: Sequence[Edit]) -> list[Item]:
+        if not edits:
+            return items
+        return known.copy().items(view.with_edits(edits), lambda ids: [entries[i] for i in ids])
+
+    def size_of(shown: list[Item]) -> int:
+        return fixed + renderer.count(renderer.render(shown), NO_EPOCH).messages
+
+    unedited = cache(lambda: size_of(items))
+
+    def measure(edits: Sequence[Edit]) -> int:
+        return size_of(edited(edits)) if edits else unedited()
+
+    return Snapshot(
+        items=items,
+        originals=list(entries.values()),
+        pinned=[entries[entry_id] for entry_id in sorted(view.pins)],
+        previous=previous,
+        plan=renderer.setup.plan,
+        system_text=renderer.system_text,
+        fixed=fixed,
+        settings=renderer.settings,
+        counter=renderer.counter,
+        view=edited,
+        measure=measure,
+        output_path=conversation.folder.output_path,
+    )
+
+
+def goal_for(conversation: Conversation, trigger: Trigger, most: int | None, focus: str) -> Goal:
+    budget, scale, size = (
+        conversation.renderer.budget,
+        conversation.scale_after_change,
+        conversation.size(),
+    )
+    target = scale.down(most or budget.default_target(conversation.fixed_tokens()))
+    ceiling = scale.down(most or budget.block_at)
+    # Where the provider counts far more than we see, our own count may look small enough.
+    if (trigger != "manual" or (most or size.used) < size.used) and size.estimate <= target:
+        fixed = size.counted.fixed
+        target = min(target, fixed + (size.estimate - fixed) * 7 // 10)
+    return Goal(min(target, ceiling), ceiling, focus)
+
+
+def _previous(conversation: Conversation) -> Previous | None:
+    state = conversation.state
+    document = next((slot for slot in state.slots if isinstance(slot, int) or slot.text), None)
+    if not (isinstance(document, Summary) and document.kind == "document"):
+        return None
+    number = next(n for n in reversed(state.standing) if document in state.checkpoints[n].edits)
+    return Previous(document.text, document.last_id, conversation.memory(number))

@@ -1,0 +1,48 @@
+"""What the provider says of a body that was handed out: its usage, which corrects the gauge."""
+
+from context_lsp import formats
+from context_lsp.core.calibration import Report, first_calibration
+from context_lsp.core.events import Calibrated, Prepared, Used
+from context_lsp.core.usage import Usage
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.wire import Json
+from context_lsp.sessions.conversation import Conversation, now
+
+
+def current_body(conversation: Conversation) -> Prepared:
+    state = conversation.state
+    estimate = conversation.size().estimate
+    return Prepared(state.setup.model, conversation.epoch, state.last_id, estimate)
+
+
+def prepared_body(
+    conversation: Conversation, prepare_id: str | None, field: str | None
+) -> Prepared:
+    """The body that `prepare_id` names. By default the last one, or with none, the whole view.
+
+    With a `field` to blame, an id that names none is refused.
+    """
+    state = conversation.state
+    number = (
+        int(prepare_id) if prepare_id and prepare_id.isdecimal() and len(prepare_id) < 16 else 0
+    )
+    if number in state.prepared:
+        return state.prepared[number]
+    if prepare_id is not None and field:
+        raise InvalidParamsError(field, "names no body that was prepared in this session")
+    return state.prepared.get(state.last_prepared) or current_body(conversation)
+
+
+def record_usage(conversation: Conversation, body: Prepared, usage: Json) -> None:
+    setup = conversation.state.setup
+    tokens = formats.read_usage(setup.format, usage)
+    if tokens:
+        conversation.record(Used(body.model, body.last_id, Usage(tokens), now()))
+    if tokens and tokens <= setup.window and body.model == setup.model:
+        calibrate(conversation, body, tokens)
+
+
+def calibrate(conversation: Conversation, body: Prepared, tokens: int) -> None:
+    report = Report(tokens, body.estimate, body.epoch, body.last_id)
+    earlier = conversation.state.calibration
+    conversation.record(Calibrated(earlier.after(report) if earlier else first_calibration(report)))
