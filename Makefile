@@ -39,6 +39,7 @@ bench: .venv/.installed-bench
 	$(BIN)/python benchmarks/speed.py
 
 bench-corpus: .venv/.installed-bench
+	$(BIN)/python benchmarks/facts.py $(CORPUS)
 	$(BIN)/python benchmarks/retention.py $(CORPUS)/transcripts
 	$(BIN)/python benchmarks/strategies.py $(CORPUS)/transcripts
 	$(BIN)/python benchmarks/accuracy.py $(CORPUS)/providers/usage.jsonl

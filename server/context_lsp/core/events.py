@@ -75,10 +75,11 @@ class Used(_Event, frozen=True, tag="used"):
     """One model call, as the provider reported it."""
 
     model: str
-    # The newest entry in its request.
-    last_id: int
+    # The newest entry in its request; `None` for a paid call outside this history.
+    last_id: int | None
     usage: Usage
-    at: str = ""
+    # In seconds since 1970.
+    at: float | None = None
 
 
 class Pinned(_Event, frozen=True, tag="pinned"):

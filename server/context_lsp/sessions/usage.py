@@ -1,12 +1,13 @@
 """What the provider says of a body that was handed out: its usage, which corrects the gauge."""
 
+import time
+
 from context_lsp import formats
 from context_lsp.core.calibration import Report, first_calibration
 from context_lsp.core.events import Calibrated, Prepared, Used
-from context_lsp.core.usage import Usage
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.wire import Json
-from context_lsp.sessions.conversation import Conversation, now
+from context_lsp.sessions.conversation import Conversation
 
 
 def current_body(conversation: Conversation) -> Prepared:
@@ -36,8 +37,8 @@ def prepared_body(
 def record_usage(conversation: Conversation, body: Prepared, usage: Json) -> None:
     setup = conversation.state.setup
     tokens = formats.read_usage(setup.format, usage)
-    if tokens:
-        conversation.record(Used(body.model, body.last_id, Usage(tokens), now()))
+    if billed := formats.usage_of(setup.format, usage):
+        conversation.record(Used(body.model, body.last_id, billed, round(time.time())))
     if tokens and tokens <= setup.window and body.model == setup.model:
         calibrate(conversation, body, tokens)
 
