@@ -2,13 +2,30 @@
 
 from msgspec.structs import replace
 
-from context_lsp.agent_logs.reader import UNREADABLE_SUMMARY, LogReader, count, table, text
-from context_lsp.core.transcript import Condensed, Reading, Said
-from context_lsp.formats import parse_message, read_usage
+from context_lsp.agent_logs.reader import (
+    UNREADABLE_SUMMARY,
+    LogReader,
+    count,
+    moment,
+    table,
+    tables,
+    text,
+)
+from context_lsp.core.transcript import Condensed, ModelCall, Reading, Said
+from context_lsp.formats import parse_message, usage_of
 from context_lsp.protocol.wire import Json
 
-_BOOKKEEPING = ("file-history-snapshot", "queue-operation", "permission-mode", "last-prompt")
+_BOOKKEEPING = (
+    "file-history-snapshot",
+    "queue-operation",
+    "permission-mode",
+    "last-prompt",
+    "api-request-route",
+)
 _TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
+# The iterations that read the conversation. Others are an advisor's, or a compaction's.
+_OWN_ITERATIONS = ("message", "fallback_message")
+_NOTICES = "notices"
 
 
 class ClaudeCodeReader(LogReader):
@@ -19,9 +36,19 @@ class ClaudeCodeReader(LogReader):
         super().__init__()
         # One reply is written as several lines: its id, and its place among the steps.
         self._reply = ("", 0)
-        self._seen: set[str] = set()
+        # Where that reply's calls start. Each of its lines gives their usage again.
+        self._reply_calls: int | None = None
+        self._billed: set[str] = set()
+        self._last_notices: Said | None = None
+        # By a line's uuid, what it belongs to and what it said, since a compaction may keep it.
+        self._lines: dict[str, tuple[str, Json] | None] = {}
+        # Until its summary has been read: a compaction's place, and the lines that it kept.
+        self._awaits_summary: int | None = None
+        self._kept: list[str] = []
         # By a prompt's parent, how things stood before the prompt.
         self._before: dict[str, tuple[int, Reading | None]] = {}
+        # Newer versions log each request's system prompt and tools: by their hash, and its id.
+        self._shapes: dict[str, Json] = {}
         self._is_named = self._is_linked = False
 
     @staticmethod
@@ -33,60 +60,157 @@ class ClaudeCodeReader(LogReader):
 
     def feed(self, record: Json) -> None:
         kind, uuid = text(record.get("type")), text(record.get("uuid"))
-        if record.get("isSidechain") or uuid in self._seen:
+        if record.get("isSidechain") or uuid in self._lines:
             return
         if uuid:
-            self._seen.add(uuid)
+            self._lines[uuid] = None
         self._is_linked |= bool(record.get("parentUuid"))
-        if kind == "user":
-            self._user(record, table(record.get("message")))
-        elif kind == "assistant":
-            self._assistant(table(record.get("message")))
-        elif kind == "system" and record.get("subtype") == "compact_boundary":
-            facts = table(record.get("compactMetadata"))
-            before = count(facts.get("preTokens")) or None
-            self.steps.append(Condensed(UNREADABLE_SUMMARY, facts.get("trigger") == "auto", before))
-            self._reply = ("", 0)
-        elif kind in _TITLES and (kind == "custom-title" or not self._is_named):
-            self.title = text(record.get(_TITLES[kind]))
-            self._is_named = kind == "custom-title"
+        self.session_id = text(record.get("sessionId")) or self.session_id
+        self.folder = self.folder or text(record.get("cwd"))
+        match kind:
+            case "user":
+                self._user(record, table(record.get("message")))
+            case "assistant":
+                self._assistant(record, table(record.get("message")))
+            case "attachment":
+                self._attachment(record, table(record.get("attachment")))
+            case "system" if record.get("subtype") == "compact_boundary":
+                self._boundary(table(record.get("compactMetadata")))
+            case "api-request-shape":
+                shape = table(record.get("shape"))
+                body = {key: tables(shape.get(key)) for key in ("system", "tools")}
+                self._shapes[text(record.get("shapeHash"))] = body
+            case "api-request" if body := self._shapes.get(text(record.get("shapeHash")), {}):
+                self._shapes[text(record.get("id"))] = body
+            case _ if kind in _TITLES and (kind == "custom-title" or not self._is_named):
+                self.title = text(record.get(_TITLES[kind]))
+                self._is_named = kind == "custom-title"
 
     def _user(self, record: Json, message: Json) -> None:
         raw = {"role": "user", "content": message.get("content")}
         read = parse_message(self.format, raw)
-        if record.get("isCompactSummary"):
-            last = self.steps[-1] if self.steps else None
-            if isinstance(last, Condensed):
-                self.steps[-1] = replace(last, summary=read.prose)
+        place = self._awaits_summary
+        # A plugin's summary has no mark of its own.
+        if record.get("isCompactSummary") or (
+            place is not None and record.get("rowSource") == "hook"
+        ):
+            self._awaits_summary = None
+            if place is not None and isinstance(step := self.steps[place], Condensed):
+                self.steps[place] = replace(step, summary=read.prose)
             else:
                 self.steps.append(Condensed(read.prose))
+            self._say_kept_lines()
             return
         parent = text(record.get("parentUuid"))
         # The first prompt has no parent. A later one has none only if it replaces the first.
         branches = parent or not self.steps or (self._is_linked and "parentUuid" in record)
-        if branches and not read.results and not record.get("isMeta"):
+        if branches and not (read.results or record.get("isMeta") or record.get("copyOf")):
+            self._say_kept_lines()
             # A second prompt with the same parent is an edit of the first.
             length, self.reading = self._before.setdefault(parent, (len(self.steps), self.reading))
             if length < len(self.steps):
-                del self.steps[length:]
+                self.take_back(length)
+                self._awaits_summary = None
                 self._before = {key: was for key, was in self._before.items() if was[0] <= length}
             self._reply = ("", 0)
-        self.steps.append(Said(raw))
+        self._say(record, "", raw)
 
-    def _assistant(self, message: Json) -> None:
+    def _assistant(self, record: Json, message: Json) -> None:
         if message.get("model") == "<synthetic>":
             return
-        content = message.get("content")
+        content, reply_id = message.get("content"), text(message.get("id"))
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content or []
-        reply = self.said({"role": "assistant", "content": blocks})
-        tokens = read_usage(self.format, table(message.get("usage")))
-        reply_id, index = text(message.get("id")), self._reply[1]
-        earlier = self.steps[index] if reply_id and reply_id == self._reply[0] else None
-        if isinstance(earlier, Said):
-            self.steps[index] = Said(earlier.raw | {"content": [*earlier.raw["content"], *blocks]})
+        self._say(record, reply_id, self.said({"role": "assistant", "content": blocks}).raw)
+        model, requested = text(message.get("model")), text(record.get("requestedModel"))
+        # Only the name that was asked for has a suffix such as `[1m]`.
+        self.model = requested if requested.startswith(f"{model}[") else model or self.model
+        self.body = self._shapes.get(text(record.get("requestRef")) or "?", self.body)
+        # A reply that a compaction kept may be written again, with its old usage.
+        if self._reply_calls is None and not (reply_id and reply_id in self._billed):
+            self._reply_calls = len(self.calls)
+            self._billed.add(reply_id)
+        usage = table(message.get("usage"))
+        if self._reply_calls is not None and (used := usage_of(self.format, usage)) and used.input:
+            del self.calls[self._reply_calls :]
+            self._bill(usage, moment(record.get("timestamp")))
+
+    def _bill(self, usage: Json, at: float | None) -> None:
+        """Where the provider ran tools, `usage` adds up its rounds, and is not a context's size."""
+        place = self._reply[1]
+        rounds = tables(usage.get("iterations")) or [usage]
+        own = [each for each in rounds if each.get("type", "message") in _OWN_ITERATIONS]
+        searches = any(map(count, table(usage.get("server_tool_use")).values()))
+        is_sum = searches and rounds[0] is usage
+        for each in rounds:
+            if not (used := usage_of(self.format, each)) or not used.input:
+                continue
+            if own and each is own[-1] and not is_sum:
+                self.called(used, place, at)
+                if len(own) > 1:
+                    # The last round has read most of the reply.
+                    self.reading = Reading(used.input + (used.output or 0), place + 1)
+            else:
+                self.calls.append(ModelCall(used, text(each.get("model")) or self.model, None, at))
+
+    def _attachment(self, record: Json, attachment: Json) -> None:
+        kind = attachment.get("type")
+        rendered = [text(each.get("content")) for each in tables(record.get("rendered"))]
+        is_typed = attachment.get("commandMode", "prompt") == "prompt"
+        if kind == "queued_command" and (
+            not rendered or (is_typed and not attachment.get("isMeta"))
+        ):
+            # The user typed it while the agent was at work.
+            prompt = self.said({"role": "user", "content": attachment.get("prompt")})
+            self._say(record, "", prompt.raw)
+        elif blocks := [{"type": "text", "text": each} for each in rendered if each]:
+            self._say(record, _NOTICES, {"role": "user", "content": blocks})
+        elif kind == "prompt_snapshot" and not self._shapes:
+            pieces = attachment.get("systemPrompt")
+            system = "\n\n".join(map(text, pieces)) if isinstance(pieces, list) else ""
+            tools = tables([tool.get("schema") for tool in tables(attachment.get("tools"))])
+            self.body = {"system": system, "tools": tools or self.body.get("tools", [])}
+
+    def _boundary(self, facts: Json) -> None:
+        self._say_kept_lines()
+        self._awaits_summary = len(self.steps)
+        before, after = (count(facts.get(key)) or None for key in ("preTokens", "postTokens"))
+        self.steps.append(
+            Condensed(UNREADABLE_SUMMARY, facts.get("trigger") == "auto", before, after)
+        )
+        self._reply = ("", 0)
+        listed = table(facts.get("preservedMessages")).get("uuids")
+        segment, order = table(facts.get("preservedSegment")), list(self._lines)
+        head, tail = text(segment.get("headUuid")), text(segment.get("tailUuid"))
+        if isinstance(listed, list):
+            self._kept = list(map(text, listed))
+        elif head in order and tail in order:
+            self._kept = order[order.index(head) : order.index(tail) + 1]
+
+    def _say_kept_lines(self) -> None:
+        kept, self._kept = self._kept, []
+        for uuid in kept:
+            if line := self._lines.get(uuid):
+                self._say({"copyOf": uuid}, *line)
+
+    def _say(self, record: Json, whole: str, raw: Json) -> None:
+        """Add a line's content. Those of the same `whole`, a reply or a run of notices, join."""
+        if whole != _NOTICES:
+            self._awaits_summary = None
+            self._say_kept_lines()
+        if uuid := text(record.get("uuid")):
+            self._lines[uuid] = whole, raw
+        is_reply, place = raw["role"] == "assistant", None
+        if is_reply and whole and whole == self._reply[0]:
+            place = self._reply[1]
+        elif whole == _NOTICES and self.steps and self.steps[-1] is self._last_notices:
+            place = len(self.steps) - 1
+        if place is not None and isinstance(earlier := self.steps[place], Said):
+            blocks = [*earlier.raw["content"], *raw["content"]]
+            step = replace(earlier, raw=raw | {"content": blocks})
+            self.steps[place] = step
         else:
-            self._reply = reply_id, len(self.steps)
-            self.steps.append(reply)
-        self.model = text(message.get("model")) or self.model
-        if count(tokens):
-            self.reading = Reading(count(tokens), self._reply[1])
+            if is_reply:
+                self._reply, self._reply_calls = (whole, len(self.steps)), None
+            self.steps.append(step := Said(raw, repeated=bool(record.get("copyOf"))))
+        if whole == _NOTICES and not is_reply:
+            self._last_notices = step

@@ -6,11 +6,13 @@ from context_lsp.agent_logs.reader import (
     chat_call,
     chat_reply,
     count,
+    figure,
     table,
     tables,
     text,
 )
 from context_lsp.core.transcript import Condensed, Reading
+from context_lsp.core.usage import Usage
 from context_lsp.protocol.wire import Json
 
 _FAMILIES = ("session.", "user.message", "assistant.", "system.message", "tool.execution")
@@ -33,6 +35,8 @@ class CopilotReader(LogReader):
         data = table(record.get("data"))
         if record.get("agentId") or data.get("parentToolCallId"):
             return
+        self.session_id = self.session_id or text(data.get("sessionId"))
+        self.folder = self.folder or text(table(data.get("context")).get("cwd"))
         match record.get("type"):
             case "system.message":
                 self.body = {"messages": [{"role": "system", "content": text(data.get("content"))}]}
@@ -56,8 +60,7 @@ class CopilotReader(LogReader):
                 self.model = self.model if chosen in ("", "auto") else chosen
             case "session.compaction_complete" if data.get("success"):
                 summary = text(data.get("summaryContent")) or UNREADABLE_SUMMARY
-                self.steps.append(Condensed(summary, data.get("trigger") != "manual"))
-                self._own_count(data)
+                self._compacted(summary, data)
             case "session.compaction_start":
                 self._own_count(data)
             case "session.shutdown":
@@ -73,6 +76,14 @@ class CopilotReader(LogReader):
         self._replies.append(len(self.steps) - 1)
         self.model = text(data.get("model")) or self.model
 
+    def _compacted(self, summary: str, data: Json) -> None:
+        """Its `preCompactionTokens` leaves out the prompt and tools, and its own counts do not."""
+        is_current = self.reading and self.reading.steps == len(self.steps)
+        before = self.reading.tokens if self.reading and is_current else None
+        after = sum(count(data.get(key)) for key in _OWN_COUNTS) or None
+        self.steps.append(Condensed(summary, data.get("trigger") != "manual", before, after))
+        self._own_count(data)
+
     def _own_count(self, data: Json) -> None:
         self.window = count(data.get("tokenLimit")) or self.window
         parts = [count(data.get(key)) for key in _OWN_COUNTS]
@@ -83,7 +94,12 @@ class CopilotReader(LogReader):
         """The totals are the provider's, so after a single call they are that call's."""
         models = [table(each) for each in metrics.values()]
         calls = sum(count(table(model.get("requests")).get("count")) for model in models)
-        tokens = sum(count(table(model.get("usage")).get("inputTokens")) for model in models)
-        if calls == len(self._replies) == 1 and tokens:
+        usage = table(models[0].get("usage")) if models else {}
+        if calls == len(self._replies) == 1 and (tokens := count(usage.get("inputTokens"))):
+            keys = ("outputTokens", "cacheReadTokens", "cacheWriteTokens")
+            self.calls = []
+            self.called(
+                Usage(tokens, *(figure(usage.get(key)) for key in keys)), self._replies[0], None
+            )
             tools = count(data.get("toolDefinitionsTokens"))
             self.reading = Reading(tokens, self._replies[0], True, tools)

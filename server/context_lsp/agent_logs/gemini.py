@@ -1,16 +1,20 @@
 """Gemini CLI: one document in older versions, and lines that amend it in newer ones."""
 
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
-from context_lsp.agent_logs.reader import LogReader, count, table, tables, text
-from context_lsp.core.transcript import Condensed, Reading, Said, Transcript
-from context_lsp.formats import parse_message
+from msgspec.structs import replace
+
+from context_lsp.agent_logs.reader import LogReader, count, figure, moment, table, tables, text
+from context_lsp.core.transcript import Condensed, ModelCall, Reading, Said, Transcript
+from context_lsp.core.usage import Usage
 from context_lsp.protocol.wire import Json
 
 _SUMMARY_MARK = "<state_snapshot>"
 
 
 class _Turn(NamedTuple):
+    record: Json
     message: Said
     # Those that a reply's own record holds. The next record may hold them again.
     results: Said | None = None
@@ -23,9 +27,12 @@ class GeminiReader(LogReader):
 
     def __init__(self) -> None:
         super().__init__()
-        # Since the last compaction, by id. `steps` has those before it.
+        # Since the last compaction, by id. `_earlier` has the steps before it.
         self._turns: dict[str, _Turn] = {}
-        self._inputs: dict[str, int] = {}
+        self._earlier: list[Said | Condensed] = []
+        # By a reply's id: its call, and its place if that is among the earlier steps.
+        self._calls: dict[str, ModelCall] = {}
+        self._places: dict[str, int] = {}
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -35,56 +42,79 @@ class GeminiReader(LogReader):
     def feed(self, record: Json) -> None:
         fields = table(record.get("$set")) or record
         self.title = text(fields.get("summary")) or self.title
+        self.session_id = text(fields.get("sessionId")) or self.session_id
         if isinstance(fields.get("messages"), list):
             self._replace(tables(fields["messages"]))
+        elif patch := table(record.get("$patch")):
+            self._patch(patch)
         elif (target := text(record.get("$rewindTo"))) in self._turns:
-            ids = list(self._turns)
-            self._turns = {key: self._turns[key] for key in ids[: ids.index(target)]}
+            self._turns = self._turns_before(target)
         else:
             self._add(record)
 
     def transcript(self) -> Transcript:
+        self.steps, places = self._unrolled(self._turns)
+        self.calls = [replace(call, steps=places.get(key)) for key, call in self._calls.items()]
+        readings = [Reading(c.usage.input, c.steps) for c in self.calls if c.steps is not None]
+        self.reading = max(readings, key=lambda reading: reading.steps, default=None)
         transcript = super().transcript()
-        transcript.steps, transcript.reading = self._unrolled()
+        # `take` would keep a reading that a later line may still move.
+        self.reading = None
         return transcript
 
-    def _unrolled(self) -> tuple[list[Said | Condensed], Reading | None]:
-        steps, reading = list(self.steps), self.reading
-        turns = list(self._turns.items())
-        for index, (turn_id, turn) in enumerate(turns):
-            if tokens := self._inputs.get(turn_id):
-                reading = Reading(tokens, len(steps))
-            steps.append(turn.message)
-            if turn.results and not (index + 1 < len(turns) and turns[index + 1][1].is_results):
-                steps.append(turn.results)
-        return steps, reading
+    def _turns_before(self, turn_id: str) -> dict[str, _Turn]:
+        return dict(takewhile(lambda item: item[0] != turn_id, self._turns.items()))
+
+    def _unrolled(self, turns: dict[str, _Turn]) -> tuple[list[Said | Condensed], dict[str, int]]:
+        steps, places = list(self._earlier), dict(self._places)
+        for (turn_id, turn), following in zip_longest(turns.items(), list(turns.values())[1:]):
+            places.setdefault(turn_id, len(steps))
+            said = [turn.message]
+            if turn.results and not (following and following.is_results):
+                said.append(turn.results)
+            steps += [Said(s.raw, repeated=True) for s in said] if turn_id in self._places else said
+        return steps, places
+
+    def _patch(self, patch: Json) -> None:
+        for update in [patch, *tables(patch.get("updates"))]:
+            if turn := self._turns.get(text(update.get("id"))):
+                results = {text(call.get("id")): call for call in tables(update.get("toolCalls"))}
+                calls = [
+                    call | results.get(text(call.get("id")), {})
+                    for call in tables(turn.record.get("toolCalls"))
+                ]
+                self._add(turn.record | update | {"toolCalls": calls})
+        removed, order = (_ids(patch.get(key)) for key in ("removeIds", "orderIds"))
+        if removed or order:
+            ids = [key for key in self._turns if key not in order] + list(order)
+            left = (key for key in ids if key in self._turns and key not in removed)
+            self._replace([self._turns[key].record for key in left])
 
     def _replace(self, records: list[Json]) -> None:
-        for index, record in enumerate(records[:3] if self._turns else ()):
-            raw = {"role": "user", "parts": _parts(record.get("content"))}
-            prose = parse_message(self.format, raw).prose if record.get("type") == "user" else ""
-            if _SUMMARY_MARK in prose and text(record.get("id")) not in self._turns:
-                self.steps, self.reading = self._unrolled()
-                self.steps.append(Condensed(prose))
-                self._inputs = {}
-                kept = records[:index] + records[index + 1 :]
-                records = [each | {"tokens": None} for each in kept]
+        """A compaction has no mark: it is a new history that opens with a summary."""
+        known = {step.summary for step in self._earlier if isinstance(step, Condensed)}
+        # The summary comes back with every later rewrite of the history.
+        records = [each for each in records if _plain(each) not in known]
+        ids = {text(each.get("id")) for each in records}
+        for record in records[:3]:
+            covered = self._turns_before(text(record.get("id")))
+            is_summary = record.get("type") == "user" and _SUMMARY_MARK in _plain(record)
+            if is_summary and covered.keys() - ids:
+                self._earlier, self._places = self._unrolled(covered)
+                self._earlier.append(Condensed(_plain(record)))
+                records = [each | {"tokens": None} for each in records if each is not record]
                 break
-        else:
-            # The summary comes back with every later rewrite of the history.
-            summaries = {step.summary for step in self.steps if isinstance(step, Condensed)}
-            records = [each for each in records if _plain(each) not in summaries]
         self._turns = {}
         for record in records:
             self._add(record)
 
     def _add(self, record: Json) -> None:
-        turn_id = text(record.get("id")) or f"#{len(self._turns)}"
+        turn_id = text(record.get("id")) or f"#{len(self._earlier) + len(self._turns)}"
         parts = _parts(record.get("content"))
         if record.get("type") == "user":
             said = self.said({"role": "user", "parts": parts})
             answers = any("functionResponse" in part for part in parts)
-            self._turns[turn_id] = _Turn(said, is_results=answers)
+            self._turns[turn_id] = _Turn(record, said, is_results=answers)
         elif record.get("type") == "gemini":
             calls = tables(record.get("toolCalls"))
             if not any("functionCall" in part for part in parts):
@@ -92,14 +122,26 @@ class GeminiReader(LogReader):
                 parts += [
                     {"functionCall": {k: call[k] for k in keys if k in call}} for call in calls
                 ]
-            results = [part for call in calls for part in tables(call.get("result"))]
+            results: list[Json] = []
+            for call in calls:
+                # A patch gives each call the results of all.
+                results += [part for part in tables(call.get("result")) if part not in results]
             self._turns[turn_id] = _Turn(
+                record,
                 self.said({"role": "model", "parts": parts}),
                 self.said({"role": "user", "parts": results}) if results else None,
             )
             self.model = text(record.get("model")) or self.model
-            if tokens := count(table(record.get("tokens")).get("input")):
-                self._inputs[turn_id] = tokens
+            tokens = table(record.get("tokens"))
+            if read := count(tokens.get("input")):
+                written = count(tokens.get("output")) + count(tokens.get("thoughts"))
+                usage = Usage(read, written, figure(tokens.get("cached")))
+                at = moment(record.get("timestamp"))
+                self._calls[turn_id] = ModelCall(usage, self.model, None, at)
+
+
+def _ids(value: object) -> dict[str, None]:
+    return dict.fromkeys(map(text, value)) if isinstance(value, list) else {}
 
 
 def _parts(content: object) -> list[Json]:

@@ -1,26 +1,45 @@
 """What the readers share. A log's records are of no fixed shape, so no field is taken on trust."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
 from typing import Any, ClassVar
 
-from context_lsp.core.transcript import Condensed, Reading, Said, Transcript
+from msgspec.structs import replace
+
+from context_lsp.core.transcript import Condensed, ModelCall, Reading, Said, Transcript
+from context_lsp.core.usage import Usage
 from context_lsp.formats import parse_message
 from context_lsp.formats.fields import json_text
+from context_lsp.protocol.results import Notice
 from context_lsp.protocol.wire import Json
 
 UNREADABLE_SUMMARY = "[Earlier messages were compacted. The log holds no readable summary.]"
+_NO_USAGE = Notice(
+    code="noUsage",
+    message="The log holds no count from the provider, so this is only what the log itself holds. "
+    "The agent's hidden prompt and tools come on top.",
+)
 
 
 class LogReader(ABC):
     source: ClassVar[str]
     format: ClassVar[str]
+    has_every_call: ClassVar[bool] = True
 
     def __init__(self) -> None:
+        # Set where the whole log is read, and not only glanced at.
+        self.path: Path | None = None
         self.body: Json = {}
         self.steps: list[Said | Condensed] = []
         self.model = ""
         self.window = 0
         self.title = ""
+        self.session_id = ""
+        self.folder = ""
+        self.calls: list[ModelCall] = []
+        self.warnings: list[Notice] = []
         self.reading: Reading | None = None
         self._first_reading: Reading | None = None
 
@@ -37,6 +56,7 @@ class LogReader(ABC):
         self._first_reading = self._first_reading or self.reading
 
     def transcript(self) -> Transcript:
+        readings = (Reading(c.usage.input, c.steps) for c in self.calls if c.steps is not None)
         return Transcript(
             self.source,
             self.format,
@@ -46,8 +66,25 @@ class LogReader(ABC):
             self.window or None,
             self.title or None,
             self.reading,
-            self._first_reading,
+            self._first_reading or next(readings, None),
+            [*self.warnings, *([] if self.reading else [_NO_USAGE])],
+            list(self.calls),
+            self.has_every_call,
+            self.session_id or None,
+            self.folder or None,
         )
+
+    def called(self, usage: Usage, steps: int, at: float | None) -> None:
+        """The model read the first `steps` steps."""
+        self.calls.append(ModelCall(usage, self.model, steps, at))
+        self.reading = Reading(usage.input, steps)
+
+    def take_back(self, length: int) -> None:
+        """Keep only the first `length` steps. The later calls were still paid for."""
+        del self.steps[length:]
+        self.calls = [
+            call if (call.steps or 0) < length else replace(call, steps=None) for call in self.calls
+        ]
 
     def said(self, raw: Json) -> Said:
         parse_message(self.format, raw)
@@ -66,8 +103,20 @@ def text(value: Any) -> str:
     return value if isinstance(value, str) else ""
 
 
-def count(value: Any) -> int:
-    return int(value) if type(value) in (int, float) and 0 < value < 2**40 else 0
+def count(value: Any, limit: int = 2**40) -> int:
+    return int(value) if type(value) in (int, float) and 0 < value < limit else 0
+
+
+def figure(value: Any) -> int | None:
+    """A count, where a log that gives none differs from one that gives 0."""
+    return None if value is None else count(value)
+
+
+def moment(value: Any) -> float | None:
+    """Seconds since 1970, from an ISO time or from milliseconds."""
+    with suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(text(value)).timestamp()
+    return count(value, 2**44) / 1000 or None
 
 
 def chat_call(call_id: Any, name: Any, arguments: Any) -> Json:

@@ -4,11 +4,20 @@ from context_lsp.agent_logs.claude import ClaudeCodeReader
 from context_lsp.agent_logs.codex import CodexReader
 from context_lsp.agent_logs.copilot import CopilotReader
 from context_lsp.agent_logs.gemini import GeminiReader
+from context_lsp.agent_logs.opencode import OpencodeReader
 from context_lsp.agent_logs.reader import LogReader
 from context_lsp.agent_logs.vscode import VsCodeReader
 from context_lsp.protocol.wire import Json
 
-_READERS = (CodexReader, CopilotReader, GeminiReader, VsCodeReader, ClaudeCodeReader)
+RECORDS_TO_RECOGNISE = 50
+_READERS = (
+    CodexReader,
+    OpencodeReader,
+    CopilotReader,
+    GeminiReader,
+    VsCodeReader,
+    ClaudeCodeReader,
+)
 
 
 def reader_for(record: Json) -> LogReader | None:

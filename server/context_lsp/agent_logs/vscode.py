@@ -8,11 +8,14 @@ from context_lsp.agent_logs.reader import (
     chat_call,
     chat_reply,
     count,
+    figure,
+    moment,
     table,
     tables,
     text,
 )
-from context_lsp.core.transcript import Condensed, Reading, Said, Transcript
+from context_lsp.core.transcript import Condensed, Said, Transcript
+from context_lsp.core.usage import Usage
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.wire import Json
 
@@ -22,10 +25,14 @@ _SNAPSHOT, _SET, _PUSH, _DELETE = range(4)
 class VsCodeReader(LogReader):
     source = "vscode-chat"
     format = "openai-chat"
+    # It saves the usage of the last call for each prompt.
+    has_every_call = False
 
     def __init__(self) -> None:
         super().__init__()
         self._chat: Json = {}
+        # By the id of a round of tool calls, where its steps end.
+        self._ends: dict[str, int] = {}
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -57,7 +64,8 @@ class VsCodeReader(LogReader):
             holder[key] = old[: record.get("i")] + (record.get("v") or [])
 
     def transcript(self) -> Transcript:
-        self.steps, self.reading = [], None
+        self.steps, self.calls, self.reading, self._ends = [], [], None, {}
+        self.session_id = text(self._chat.get("sessionId"))
         for request in tables(self._chat.get("requests")):
             self._request(request)
         chosen = table(table(self._chat.get("inputState")).get("selectedModel"))
@@ -68,8 +76,23 @@ class VsCodeReader(LogReader):
     def _request(self, request: Json) -> None:
         facts = table(table(request.get("result")).get("metadata"))
         self.model = text(request.get("modelId")) or self.model
+        summaries = {
+            text(summary.get("toolCallRoundId")): text(summary.get("text"))
+            for summary in tables(facts.get("summaries") or [facts.get("summary")])
+            if summary.get("text")
+        }
+        asked = text(table(request.get("message")).get("text"))
+        rounds = tables(facts.get("toolCallRounds"))
+        # A summary is saved with the prompt that caused it, but may end in an earlier turn.
+        earlier = self._ends.keys() - {text(step.get("id")) for step in rounds}
+        for round_id in filter(earlier.__contains__, summaries):
+            kept = [step for step in self.steps[self._ends[round_id] :] if isinstance(step, Said)]
+            self.steps.append(Condensed(summaries[round_id], "/compact" not in asked))
+            self.steps += [Said(step.raw, repeated=True) for step in kept]
+            # Those rounds are in the view no longer, or have moved.
+            self._ends = dict.fromkeys(self._ends, len(self.steps) - len(kept))
         rendered = _text_in(facts.get("renderedUserMessage"))
-        typed = rendered or text(table(request.get("message")).get("text"))
+        typed = rendered or asked
         for content in filter(None, [_text_in(facts.get("renderedGlobalContext")), typed]):
             self.steps.append(Said({"role": "user", "content": content}))
         shown = "".join(
@@ -78,14 +101,16 @@ class VsCodeReader(LogReader):
             if "kind" not in part
         )
         last_call = len(self.steps)
-        for step in tables(facts.get("toolCallRounds")) or [{"response": shown}]:
+        for step in rounds or [{"response": shown}]:
             last_call = len(self.steps)
             self.steps += _round(step, table(facts.get("toolCallResults")))
-            summary = table(facts.get("summary"))
-            if step.get("id") and summary.get("toolCallRoundId") == step["id"]:
-                self.steps.append(Condensed(text(summary.get("text")), automatic=True))
+            if round_id := text(step.get("id")):
+                if round_id in summaries:
+                    self.steps.append(Condensed(summaries[round_id], automatic=True))
+                self._ends[round_id] = len(self.steps)
         if tokens := count(facts.get("promptTokens")) or count(request.get("promptTokens")):
-            self.reading = Reading(tokens, last_call)
+            usage = Usage(tokens, figure(facts.get("outputTokens")))
+            self.called(usage, last_call, moment(request.get("timestamp")))
 
 
 def _round(step: Json, results: Json) -> Iterator[Said]:

@@ -7,10 +7,12 @@ from context_lsp.protocol.results import Notice
 from context_lsp.protocol.wire import Json
 
 
-class Said(Struct, frozen=True):
+class Said(Struct, frozen=True, omit_defaults=True):
     """A message, in the transcript's format."""
 
     raw: Json
+    # It was said before, and a compaction has kept it.
+    repeated: bool = False
 
 
 class Condensed(Struct, frozen=True):
@@ -40,6 +42,8 @@ class ModelCall(Struct, frozen=True):
     model: str
     # None for a call that is not part of this history: it was taken back, or was made on the side.
     steps: int | None
+    # In seconds since 1970.
+    at: float | None = None
 
 
 class Transcript(Struct):
@@ -57,5 +61,9 @@ class Transcript(Struct):
     warnings: list[Notice] = []
     # In the order in which they were made.
     calls: list[ModelCall] = []
+    # False where the log leaves some out, so that they add up to too little.
+    has_every_call: bool = True
     # The agent's own id for the session.
     session_id: str | None = None
+    # Where the agent was working.
+    folder: str | None = None

@@ -1,0 +1,89 @@
+"""What a list shows of a log. Only its two ends are read, so the cost is the same at any size."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from context_lsp.agent_logs import opencode_database
+from context_lsp.agent_logs.documents import read_document
+from context_lsp.agent_logs.lines import sound_records
+from context_lsp.agent_logs.reader import LogReader
+from context_lsp.agent_logs.readers import reader_for
+from context_lsp.agent_logs.vscode import VsCodeReader
+from context_lsp.analysis.calls import one_line
+from context_lsp.analysis.words import typed_text
+from context_lsp.core.transcript import Condensed, Said, Transcript
+from context_lsp.counting import lookup_model
+from context_lsp.formats import parse_message
+from context_lsp.protocol.errors import UserError
+from context_lsp.protocol.wire import Json
+
+_END_BYTES = 256 * 1024
+_LAST_MESSAGES = 10
+_LARGE_WINDOW = 1_000_000
+
+
+class Glance(NamedTuple):
+    title: str
+    # The agent's own id for the session, which it also sends in its requests' headers.
+    session_id: str | None = None
+    model: str | None = None
+    # The log's last figure for the context. What was added since then is not counted.
+    used: int | None = None
+    window: int | None = None
+    # When the model last replied, in seconds since 1970.
+    replied_at: float | None = None
+
+
+def describe(path: Path) -> Glance:
+    """A log that cannot be read has only its name."""
+    file, session_id = opencode_database.split(path)
+    with suppress(OSError, UserError):
+        if session_id:
+            session = opencode_database.Session(file, session_id)
+            return _glance(session.read(_LAST_MESSAGES), session_id)
+        size = path.stat().st_size
+        if path.suffix == ".json" and size <= 8 * _END_BYTES:
+            return _glance(read_document(path, path.read_bytes(), None), path.stem)
+        opening = list(sound_records(path, end=_END_BYTES if size > 2 * _END_BYTES else None))
+        if reader := next(filter(None, map(reader_for, opening)), None):
+            # VS Code's later lines mean nothing without those between.
+            has_end = size > 2 * _END_BYTES and not isinstance(reader, VsCodeReader)
+            ending: Iterable[Json] = sound_records(path, size - _END_BYTES) if has_end else ()
+            _feed(reader, opening)
+            known = reader.transcript()
+            _feed(reader, ending)
+            transcript = reader.transcript()
+            if size > 2 * _END_BYTES and transcript.reading == known.reading:
+                transcript.reading = None
+            return _glance(transcript, path.stem)
+    return Glance(session_id or path.stem)
+
+
+def window_that_held(tokens: int, listed: int) -> int:
+    """A model that read more than its listed window was running with a larger one."""
+    return listed if tokens <= listed else -(-tokens // _LARGE_WINDOW) * _LARGE_WINDOW
+
+
+def _feed(reader: LogReader, records: Iterable[Json]) -> None:
+    for record in records:
+        with suppress(UserError):
+            reader.feed(record)
+
+
+def _glance(transcript: Transcript, name: str) -> Glance:
+    said = (step.raw for step in transcript.steps if isinstance(step, Said))
+    typed = (typed_text(parse_message(transcript.format, raw)) for raw in said)
+    title = one_line(transcript.title or next(filter(None, typed), name), 80)
+    reading = transcript.reading
+    used = reading.tokens if reading else None
+    listed = lookup_model(transcript.model or "")
+    window = transcript.window or (listed.window if listed else None)
+    if window and used:
+        window = window_that_held(used, window)
+    for step in transcript.steps[reading.steps :] if reading else ():
+        if isinstance(step, Condensed):
+            used = step.tokens_after
+    replied_at = transcript.calls[-1].at if transcript.calls else None
+    return Glance(title, transcript.session_id, transcript.model, used, window, replied_at)

@@ -1,0 +1,77 @@
+"""Files of JSON records, one to a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from context_lsp.core.limits import MAX_DEPTH, MAX_REQUEST_BYTES, MIB, check_depth, too_deep
+from context_lsp.protocol.errors import RequestFailedError, UserError
+from context_lsp.protocol.wire import Json
+
+_BLANK = re.compile(r"[\s\ufeff]*")
+_DECODER = json.JSONDecoder(parse_constant=lambda name: None)
+# The parser holds the interpreter's lock throughout, unless it has Python code to call.
+_YIELDING_DECODER = json.JSONDecoder(parse_constant=lambda name: None, object_hook=lambda it: it)
+
+
+class LongLineError(Exception):
+    """A line is longer than any request may be."""
+
+
+def lines(file: BinaryIO) -> Iterator[bytes]:
+    """From where `file` stands. A long line is measured before it is held in memory."""
+    while line := file.readline(MIB):
+        if len(line) == MIB and not line.endswith(b"\n"):
+            start = file.tell() - MIB
+            while (more := file.readline(MIB)) and not more.endswith(b"\n"):
+                if file.tell() - start > MAX_REQUEST_BYTES:
+                    raise LongLineError
+            length = file.tell() - start
+            file.seek(start)
+            line = file.read(length)
+        yield line
+
+
+def values(text: str) -> Iterator[Any]:
+    """The JSON values that follow each other in `text`. Raises `json.JSONDecodeError`."""
+    decoder = _YIELDING_DECODER if len(text) > MIB else _DECODER
+    end = 0
+    while (start := _after_blanks(text, end)) < len(text):
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except RecursionError:
+            raise too_deep() from None
+        if end - start > MIB or sum(text.count(mark, start, end) for mark in "[{") >= MAX_DEPTH:
+            check_depth(value)
+        yield value
+
+
+def records(line: bytes) -> list[Json]:
+    """Two writers at once can leave two records on one line. Raises `ValueError`."""
+    found = list(values(line.decode("utf-8", "surrogatepass")))
+    if not all(isinstance(record, dict) for record in found):
+        raise ValueError("it is not a JSON object")
+    return found
+
+
+def sound_records(path: Path, start: int = 0, end: int | None = None) -> Iterator[Json]:
+    """Those that can be read, of the lines that begin in that range of bytes."""
+    with suppress(OSError, LongLineError), path.open("rb") as file:
+        file.seek(start)
+        for line in lines(file):
+            with suppress(ValueError, UserError):
+                yield from records(line)
+            if end is not None and file.tell() >= end:
+                return
+
+
+def unreadable(path: object, cause: str) -> RequestFailedError:
+    return RequestFailedError("unreadableFile", f"Cannot read {path}: {cause}.")
+
+
+def _after_blanks(text: str, position: int) -> int:
+    blanks = _BLANK.match(text, position)
+    return blanks.end() if blanks else position

@@ -1,0 +1,30 @@
+"""Paths as editors and agents write them, on any system."""
+
+import ntpath
+import os
+import posixpath
+import re
+import unicodedata
+from urllib.parse import unquote, urlsplit
+
+_WINDOWS = os.name == "nt"
+
+
+def local_path(path: str, windows: bool = _WINDOWS) -> str:
+    """The path that a `file:` URI names. Anything else is a path already."""
+    if not path.lower().startswith("file:"):
+        return path
+    # `urlsplit` would take what follows a bare `#` or `?` in a name for another part.
+    address = urlsplit(path.replace("#", "%23").replace("?", "%3F").replace("[", "%5B"))
+    host = "" if address.netloc.lower() == "localhost" else address.netloc
+    named = unquote(f"//{host}{address.path}" if host else address.path, errors="surrogateescape")
+    return re.sub(r"^/+(?=[A-Za-z]:)", "", named).replace("/", "\\") if windows else named
+
+
+def path_key(path: str, windows: bool = _WINDOWS) -> str:
+    """Equal for two spellings of one path. macOS and its programs differ on composed accents."""
+    path = unicodedata.normalize("NFC", path)
+    if not windows:
+        return posixpath.normpath(path)
+    plain = path.replace("\\\\?\\UNC\\", "\\\\").removeprefix("\\\\?\\")
+    return ntpath.normcase(ntpath.normpath(plain))
