@@ -23,6 +23,8 @@ class Media(Struct, frozen=True):
     data: str = ""
     url: str = ""
     detail: str = ""
+    # The length of a sound or video, where the request states it.
+    seconds: float = 0
 
 
 class Call(Struct, frozen=True):
@@ -32,6 +34,8 @@ class Call(Struct, frozen=True):
     name: str
     arguments: str
     signature: str = ""
+    # Whether the conversation may go on before its result comes.
+    is_async: bool = False
 
 
 class Result(Struct, frozen=True):
@@ -42,6 +46,9 @@ class Result(Struct, frozen=True):
     name: str = ""
     is_error: bool = False
     media: tuple[Media, ...] = ()
+    # Whether more results of the same call may follow, and whether it answers no call at all.
+    is_partial: bool = False
+    is_unasked: bool = False
 
 
 class Reasoning(Struct, frozen=True):
@@ -52,10 +59,16 @@ class Reasoning(Struct, frozen=True):
 
 
 class Other(Struct, frozen=True):
-    """A block that only its provider understands, such as a search that the provider ran."""
+    """A block that only its provider understands, such as a search that the provider ran.
+
+    A `compaction` is the provider's own summary: `text` if we can read it, else encrypted.
+    """
 
     kind: str
     text: str
+    # The characters of what the model reads in it, and we cannot.
+    encrypted: int = 0
+    media: tuple[Media, ...] = ()
 
 
 Part = Text | Media | Call | Result | Reasoning | Other
@@ -67,6 +80,15 @@ class Message(Struct, frozen=True):
     role: Role
     parts: tuple[Part, ...]
     name: str = ""
+    # It bears on all later messages and cannot be put in words, so no summary may replace it:
+    # an encrypted summary, or a change of tools or settings.
+    stays: bool = False
+    # The provider shows its model nothing before it.
+    restarts: bool = False
+    # Ids of work that spans messages, other than by a call and its result. No cut may part them.
+    links: tuple[str, ...] = ()
+    # Its fields that we do not know, which are counted as text.
+    extra: str = ""
 
     @property
     def calls(self) -> list[Call]:
@@ -77,9 +99,25 @@ class Message(Struct, frozen=True):
         return [part for part in self.parts if isinstance(part, Result)]
 
     @property
+    def media(self) -> list[Media]:
+        """Also what is inside results."""
+        found: list[Media] = []
+        for part in self.parts:
+            if isinstance(part, Media):
+                found.append(part)
+            elif isinstance(part, Result | Other):
+                found += part.media
+        return found
+
+    @property
     def media_bytes(self) -> int:
-        attached = (media for result in self.results for media in result.media)
-        return sum(len(part.data) for part in (*self.parts, *attached) if isinstance(part, Media))
+        return sum(len(media.data) for media in self.media)
+
+    @property
+    def provider_summary(self) -> str:
+        """What a provider's own compaction wrote, where it can be read."""
+        others = (part for part in self.parts if isinstance(part, Other))
+        return "\n".join(part.text for part in others if part.kind == "compaction" and part.text)
 
     @property
     def prose(self) -> str:

@@ -1,8 +1,11 @@
 """The parts of a request that are not its history."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from context_lsp.core.message import Message, Weight
+from context_lsp.protocol.results import Notice
 from context_lsp.protocol.setup import Instruction
 from context_lsp.protocol.wire import Json
 
@@ -18,6 +21,13 @@ class Function(Struct, frozen=True):
     builtin: str = ""
     # Whether it takes a text in place of JSON arguments.
     free_text: bool = False
+    # Whether it is sent to the model only once a search has found it.
+    is_deferred: bool = False
+    namespace: str = ""
+    # The MCP server that it comes from.
+    server: str | None = None
+    # Its other fields that the model is shown, such as examples or a grammar.
+    extra: str = ""
 
 
 class Tool(Struct, frozen=True):
@@ -30,7 +40,10 @@ class Tool(Struct, frozen=True):
 
 
 class NativeSystem(Struct, frozen=True):
-    """System text as a request held it: a body in `format` with no history and no tools."""
+    """What a request held before its history, but for `tools`: a body in `format`.
+
+    That is its system text, and any reference to context that the provider stores.
+    """
 
     format: str
     body: Json
@@ -43,6 +56,9 @@ class Preamble(Struct, frozen=True):
     system_prompt: str = ""
     instructions: tuple[Instruction, ...] = ()
     tools: tuple[Tool, ...] = ()
+    # See `Request.options`.
+    options: Json = {}
+    keeps_cache_marks: bool = False
 
 
 class Request(Struct, frozen=True):
@@ -52,7 +68,7 @@ class Request(Struct, frozen=True):
     system: tuple[Message, ...]
     tools: tuple[Json, ...]
     history: tuple[Json, ...]
-    # The other keys of the body that cost input tokens, such as an output schema, as they were.
+    # The other keys of the body that bear on its size, such as an output schema, as they were.
     options: Json
 
 
@@ -62,6 +78,8 @@ class Line(Struct, frozen=True):
     raw: Json
     message: Message
     weight: Weight | None = None
+    # A summary, or a message that one kept while it hid the next.
+    place: Literal["", "summary", "kept"] = ""
 
 
 class Rendering(Struct, frozen=True):
@@ -71,3 +89,5 @@ class Rendering(Struct, frozen=True):
     system: tuple[Message, ...]
     functions: tuple[Function, ...]
     lines: tuple[Line, ...]
+    # Where the body or its count is not what the client may expect.
+    notices: tuple[Notice, ...] = ()

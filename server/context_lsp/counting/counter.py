@@ -11,13 +11,14 @@ from context_lsp.core.message import (
     Call,
     Media,
     Message,
+    Other,
     Reasoning,
     Result,
     Weight,
     utf8_size,
 )
 from context_lsp.core.request import Function, Line
-from context_lsp.counting.media import media_tokens
+from context_lsp.counting.media import media_tokens, model_traits
 from context_lsp.counting.rates import Family, family_of
 from context_lsp.counting.tool_text import (
     STYLES,
@@ -36,6 +37,10 @@ _DIGIT_RUN = re.compile(r"[0-9]{2,}")
 _NOT_SYMBOLS = bytes(code for code in range(256) if code > 127 or not 32 < code < 127) + bytes(
     code for code in range(128) if chr(code).isalnum()
 )
+# Raise this when a message's weight changes, other than by its family's rates.
+_REVISION = 2
+# Encrypted text is base64: 3/4 of a byte to a character, at about 4 bytes a token.
+_ENCRYPTED_RATE = 0.19
 
 
 class Fixed(NamedTuple):
@@ -65,8 +70,8 @@ class Counter:
     def __init__(self, family: Family, model: str, format: str) -> None:
         self.exact = family.exact
         # Counters with one key give every message the same weight, so weights can be stored.
-        small = re.findall("o4|mini|nano", model) if family.images == "patches" else []
-        self.key = f"{family.name}/{crc32(repr((family, small, format)).encode()):08x}"
+        facts = _REVISION, family, model_traits(family.images, model), format
+        self.key = f"{family.name}/{crc32(repr(facts).encode()):08x}"
         # What the first message of a history costs on top of its weight.
         self.opening = round(family.rates.request)
         self._family = family
@@ -96,6 +101,8 @@ class Counter:
         reasoning, calls = 0.0, 0
         if message.name:
             tokens += rates.text + self.fraction(message.name)
+        if message.extra:
+            tokens += self.fraction(message.extra)
         for part in message.parts:
             if isinstance(part, Call):
                 calls += 1
@@ -113,6 +120,8 @@ class Counter:
                 tokens += self._media(part)
             else:
                 tokens += self.fraction(part.text)
+                if isinstance(part, Other):
+                    tokens += _ENCRYPTED_RATE * part.encrypted + sum(map(self._media, part.media))
         if calls > 1:
             tokens += rates.parallel + rates.parallel_call * calls
         return Weight(round(tokens), round(reasoning))
@@ -153,7 +162,7 @@ class Counter:
 
     def function(self, function: Function) -> int:
         rates = self._rates
-        text = STYLES[self._family.tool_style](function)
+        text = STYLES[self._family.tool_style](function) + function.extra
         return round(
             rates.tool
             + rates.tool_text * self._vocabulary.count(text)
@@ -192,7 +201,9 @@ class Counter:
         )
 
     def _signature(self, signature: str) -> float:
-        return self._rates.signature * max(0, len(signature) - self._format.empty_signature)
+        # No rate is fitted where only a gateway passes reasoning on.
+        rate = self._rates.signature or _ENCRYPTED_RATE * self._format.uses_templates
+        return rate * max(0, len(signature) - self._format.empty_signature)
 
     def _media(self, media: Media) -> int:
         return media_tokens(media, self._family.images, self._model)

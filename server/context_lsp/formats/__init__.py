@@ -8,24 +8,29 @@ from context_lsp.formats.bodies import (
     summary_item,
     system_texts,
     with_head_system,
+    with_history,
 )
 from context_lsp.formats.history import replace_parts
 from context_lsp.formats.pairing import legal_cuts, pair_calls
 from context_lsp.formats.table import (
     FORMATS,
     detect_format,
+    fingerprint,
     format_named,
     history_key,
     parse_message,
     read_usage,
+    thinking_budget,
+    unwrap_replies,
     usage_of,
 )
-from context_lsp.formats.tools import read_tool, separate_mcp_tools
+from context_lsp.formats.tools import read_tool, separate_mcp_tools, tool_faults
 
 __all__ = [
     "FORMATS",
     "Format",
     "detect_format",
+    "fingerprint",
     "format_named",
     "history_key",
     "instruction_text",
@@ -40,6 +45,10 @@ __all__ = [
     "split_body",
     "summary_item",
     "system_texts",
+    "thinking_budget",
+    "tool_faults",
+    "unwrap_replies",
     "usage_of",
     "with_head_system",
+    "with_history",
 ]

@@ -6,24 +6,31 @@ message for each result. A provider's class states only where it differs.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from context_lsp.core.message import Message, Part, Result, Text
+from msgspec.structs import replace
+
+from context_lsp.core.message import Message, Other, Part, Result, Text
 from context_lsp.core.request import Function, Line
 from context_lsp.core.usage import Usage
-from context_lsp.formats.fields import objects_in, read_function, token_count
-from context_lsp.formats.writer import NO_PARAMETERS, Changes, definition
+from context_lsp.formats.api import Api
+from context_lsp.formats.fields import objects_in, read_function, token_count, unknown_fields
+from context_lsp.formats.writer import CACHE_KEYS, NO_PARAMETERS, Changes, definition, plain_form
 from context_lsp.protocol.wire import Json
 
 Names = tuple[str, ...]
 
+COMMON_KEYS = frozenset({"role", "content", "type", "text", "id", "name", *CACHE_KEYS})
 OPENING = "[The conversation goes on from here.]"
 CONTINUE = "Continue."
+# The kind of `Other` that stands for a message which the provider stores.
+REFERENCE = "item_reference"
 
 
 class Format(ABC):
     name: str
+    api: Api
     history_key = "messages"
     content_key = "content"
     # Keys of a body that hold system text, and whether the history may open with some too.
@@ -35,22 +42,34 @@ class Format(ABC):
     # Keys of a body, and types of block, that only suggest this format.
     hint_keys: Names = ()
     hint_blocks: Names = ()
-    # Dotted paths in a body: to an output schema.
+    # The keys of a message and of its blocks that `read` takes in, or that no model is shown.
+    known_keys: frozenset[str]
+    # Keys of a body that stand for context which the provider stores.
+    stored_keys: Names = ()
+    # Dotted paths in a body: to an output schema, and to the tokens set aside for thinking.
     schema_paths: Names = ()
+    budget_paths: Names = ()
     # Dotted paths in a usage object, for each field of `Usage`. What they hold is added up.
-    usage_paths: tuple[Names, Names, Names, Names]
+    usage_paths: tuple[Names, ...]
 
     # Whether one reply is several messages, and whether all of a step's results are one.
     spreads_replies = False
     joins_results = False
     results_come_first = False
     results_hold_media = True
-    # Whether signed thinking is valid only after the very history that it was written for.
-    binds_thinking = False
+    # Whether servers of open models take it, and pass it through the model's chat template.
+    uses_templates = False
+    # Whether the model is told the name and description of a deferred tool.
+    lists_deferred_tools = False
+    # The key that names the server, in a tool that stands for a whole MCP server.
+    server_key = ""
     # Where these are set, ids must also be unique.
     call_id: re.Pattern[str] | None = None
     tool_name: re.Pattern[str] | None = re.compile(r"[a-zA-Z0-9_-]+")
     max_bytes: int | None = 50 * 2**20
+    # Set where marks would pile up in a history until the provider refuses it.
+    max_cache_marks = 0
+    cache_mark: Json
 
     # The size of a signature that holds no reasoning, and whether the readable text is in it too.
     empty_signature = 0
@@ -59,6 +78,10 @@ class Format(ABC):
     @abstractmethod
     def read(self, raw: Json, where: str) -> Message:
         """Refuse a message only if no repair could make it valid."""
+
+    @abstractmethod
+    def read_reply(self, raw: Json) -> tuple[list[Json], Json | None] | None:
+        """The messages and the usage in a whole response, or `None` if `raw` is not one."""
 
     @abstractmethod
     def write(self, message: Message) -> list[Json]:
@@ -102,6 +125,10 @@ class Format(ABC):
     def system_parts(self, system: Json) -> tuple[Part, ...]:
         return ()
 
+    def system_tools(self, raw: Json) -> list[Json]:
+        """The tools that a system message defines."""
+        return []
+
     def add_system(self, system: Json, text: str) -> Json:
         key = self.history_key
         return system | {key: [*system.get(key, ()), {"role": "system", "content": text}]}
@@ -114,6 +141,25 @@ class Format(ABC):
         """Part of a reply, for when a summary may have hidden the reasoning that led to it."""
         return raw
 
+    def drops_stale_thinking(self, model: str, options: Json) -> bool:
+        """Whether thinking goes once the history that it was written for has changed."""
+        return False
+
+    def order(self, lines: Sequence[Line]) -> Iterable[Line]:
+        """Move messages to where the provider takes them. A valid history stays as it is."""
+        return lines
+
+    def as_seen(self, lines: Sequence[Line], deferred: Mapping[str, Function]) -> Iterable[Line]:
+        """The same messages, to be weighed as the model is shown them."""
+        return lines
+
+    def max_images(self, window: int) -> int | None:
+        return 500
+
+    def normal_form(self, raw: Json) -> Json:
+        """A message without what clients change in it between requests."""
+        return plain_form(raw)
+
     def finish(self, body: Json, model: str, window: int) -> Json:
         """The last touches to a body that we built."""
         return body
@@ -125,12 +171,24 @@ class Format(ABC):
         whole, *rest = (sum(each) if each else None for each in known)
         return None if whole is None else Usage(whole, *rest)
 
+    def context_size(self, usage: Json) -> int | None:
+        """The input of the call's last round. `usage` has this format's shape."""
+        return found.input if (found := self.read_usage(usage)) else None
+
+    def parse(self, raw: Json, where: str) -> Message:
+        message = self.read(raw, where)
+        if not any(type(part) is Other for part in message.parts):
+            holders = (raw, *objects_in(raw.get(self.content_key)))
+            if extra := "".join(unknown_fields(each, self.known_keys) for each in holders):
+                return replace(message, extra=extra)
+        return message
+
     def blocks(self, raw: Json) -> list[Json]:
         content = raw.get(self.content_key) or []
         return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
     def line(self, raw: Json) -> Line:
-        return Line(raw, self.read(raw, "message"))
+        return Line(raw, self.parse(raw, "message"))
 
     def written(self, message: Message) -> list[Line]:
         return list(map(self.line, self.write(message))) if message.parts else []
@@ -144,7 +202,8 @@ class Format(ABC):
             return [line]
         if all(changes.get(index, part) is None for index, part in enumerate(line.message.parts)):
             return []
-        return [self.line(self.edit(line.raw, line.message, changes))]
+        raw = self.edit(line.raw, line.message, changes)
+        return [replace(self.line(raw), place=line.place)]
 
     def joined(self, lines: Sequence[Line]) -> Line:
         if len(lines) == 1:

@@ -1,17 +1,21 @@
 """Taking a request body apart, and building the one that a provider accepts from a view."""
 
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, takewhile
 
-from context_lsp.core.message import Message, Weight
-from context_lsp.core.request import NativeSystem, Preamble, Rendering, Request
+from context_lsp.core.message import Media, Message, Other, Text, Weight
+from context_lsp.core.request import Line, NativeSystem, Preamble, Rendering, Request
 from context_lsp.core.view import Item, Summary
-from context_lsp.formats.base import OPENING, Format
-from context_lsp.formats.fields import as_list, as_object, at_path, objects, wrong_type
-from context_lsp.formats.history import arrange_steps
+from context_lsp.formats.alternation import alternating
+from context_lsp.formats.base import OPENING, REFERENCE, Format
+from context_lsp.formats.caching import marks_in, with_lost_mark, with_moving_mark
+from context_lsp.formats.fields import as_list, as_object, at_path, objects, objects_in, wrong_type
+from context_lsp.formats.history import Rules, arrange_steps
 from context_lsp.formats.table import TABLE, format_named, parse_message
-from context_lsp.formats.tools import read_tool, tools_for
+from context_lsp.formats.tools import read_tool, shown_functions, tools_for
+from context_lsp.formats.writer import without_cache_marks
 from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.results import Notice
 from context_lsp.protocol.setup import Instruction
 from context_lsp.protocol.wire import Json
 
@@ -32,14 +36,14 @@ def split_body(format: str, body: object, where: str = "body") -> Request:
     head = list(takewhile(_is_system, history))
     for index, raw in enumerate(head):
         parse_message(format, raw, f"{where}.{own.history_key}[{index}]")
-    system = own.read_system(request, where)
+    system = own.read_system(request, where) | _stored(own, request)
     native = NativeSystem(format, system) if system else None
     if head:
         native = with_head_system(native, format, head)
     tools = objects(own.listed_tools(request), f"{where}.tools")
     for tool, path in tools:
         read_tool(tool, path)
-    paths = (*own.schema_paths, "tool_choice", "thinking")
+    paths = (*own.schema_paths, *own.budget_paths, "tool_choice", "thinking")
     keys = (path.partition(".")[0] for path in paths if at_path(request, path))
     return Request(
         native=native,
@@ -60,15 +64,89 @@ def render(
     if moved:
         texts, items = [*texts, items[0].message.prose], items[1:]
     head = _with_texts(own, _system_in(own, preamble.native), texts)
-    lines = arrange_steps(own, items)
+    model, key = model.lower(), own.history_key
+    rules = Rules(own.drops_stale_thinking(model, preamble.options), bool(_stored(own, head)))
+    lines = arrange_steps(own, items, rules)
     if moved and (not lines or lines[0].message.role != "user"):
         lines.insert(0, own.user_line(OPENING))
-    lines = list(own.repair(model.lower(), lines))
-    tools, functions = tools_for(own, preamble.tools)
-    history = [*head.get(own.history_key, ()), *(line.raw for line in lines)]
-    body = head | {own.history_key: history} | ({"tools": tools} if tools else {})
-    system = system_messages(NativeSystem(format, head))
-    return Rendering(own.finish(body, model.lower(), window), system, functions, tuple(lines))
+    lines = _in_order(own, model, own.repair(model, lines))
+    tools, functions = tools_for(own, preamble.tools, preamble.native)
+
+    slots = {name: value for name, value in head.items() if name != key and objects_in(value)}
+    earlier = marks_in(chain(tools, *slots.values()))
+    history = [line.raw for line in lines]
+    loses_marks = False
+    if own.max_cache_marks and preamble.keeps_cache_marks:
+        history = with_moving_mark(own, lines, earlier)
+    elif own.max_cache_marks and (loses_marks := bool(earlier or marks_in(history))):
+        head = head | {name: list(map(without_cache_marks, raws)) for name, raws in slots.items()}
+        history = list(map(without_cache_marks, history))
+    if not preamble.keeps_cache_marks:
+        tools = list(map(without_cache_marks, tools))
+
+    body = head | {key: [*head.get(key, ()), *history]} | ({"tools": tools} if tools else {})
+    deferred = {function.name: function for function in functions if function.is_deferred}
+    return Rendering(
+        own.finish(body, model, window),
+        system_messages(NativeSystem(format, head)),
+        shown_functions(own, functions),
+        tuple(own.as_seen(lines, deferred)),
+        tuple(_notices(list(_stored(own, head)), lines, loses_marks)),
+    )
+
+
+def with_history(
+    format: str, model: str, body: Json, items: Sequence[Item], repair: bool = False
+) -> Json:
+    """The client's own request, with `items` for its history and all else as it was.
+
+    Its own messages are taken to be valid, unless `repair` is set.
+    """
+    own, model = format_named(format), model.lower()
+    given = _history(own, body, "body")
+    head = list(takewhile(_is_system, given))
+    rules = Rules(own.drops_stale_thinking(model, body), bool(_stored(own, body)), not repair)
+    if not own.has_system_role:
+        # System text has a slot of its own here, which is not ours to change.
+        items = [summary_item(i.summary, "user", i.weight) if i.summary else i for i in items]
+    lines = arrange_steps(own, items, rules)
+    lines = _in_order(own, model, own.repair(model, lines) if repair else lines, not repair)
+    history = with_lost_mark(own, lines, marks_in(given[len(head) :]))
+    return body | {own.history_key: [*head, *history]}
+
+
+def _in_order(
+    format: Format, model: str, lines: Iterable[Line], as_given: bool = False
+) -> list[Line]:
+    return list(alternating(format, model, format.order(list(lines)), as_given))
+
+
+def _stored(format: Format, body: Json) -> Json:
+    return {key: body[key] for key in format.stored_keys if body.get(key)}
+
+
+def _notices(stored: list[str], lines: Sequence[Line], loses_marks: bool) -> Iterator[Notice]:
+    parts = [part for line in lines for part in line.message.parts if type(part) is not Text]
+    if any(type(part) is Other and part.kind == REFERENCE for part in parts):
+        stored = [*stored, REFERENCE]
+    if stored:
+        yield Notice(
+            code="storedContext",
+            message=f"The provider holds part of this conversation ({', '.join(stored)}). That "
+            "part cannot be compacted, and is counted only once you pass `usage`.",
+        )
+    if any(type(part) is Media and part.kind in ("video", "audio") for part in parts):
+        yield Notice(
+            code="mediaEstimate",
+            message="The tokens of a video or a sound depend on its length, so the count may be "
+            "far off until you pass `usage`.",
+        )
+    if loses_marks:
+        yield Notice(
+            code="cacheMarksDropped",
+            message="The `cache_control` marks are left out of the prepared body, so nothing is "
+            "cached. Turn `cacheMarks` on, or add your own to each body.",
+        )
 
 
 def summary_item(summary: Summary, role: str, weight: Weight) -> Item:
@@ -88,7 +166,8 @@ def with_head_system(native: NativeSystem | None, format: str, raws: list[Json])
 
 def system_messages(native: NativeSystem) -> tuple[Message, ...]:
     own = format_named(native.format)
-    listed = tuple(own.read(raw, "system") for raw in native.body.get(own.history_key, ()))
+    raws = native.body.get(own.history_key, ())
+    listed = tuple(own.parse(raw, "system") for raw in raws if not own.system_tools(raw))
     parts = own.system_parts(native.body)
     return (Message("system", parts), *listed) if parts else listed
 
@@ -131,4 +210,4 @@ def _history(format: Format, request: Json, where: str) -> list[Json]:
 
 
 def _is_system(raw: Json) -> bool:
-    return raw.get("role") in ("system", "developer") and raw.get("type") in (None, "message")
+    return raw.get("role") in ("system", "developer")

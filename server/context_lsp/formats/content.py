@@ -1,5 +1,6 @@
 """The pieces of content that every format has, under different names."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -9,17 +10,19 @@ from context_lsp.protocol.wire import Json
 
 MediaKind = Literal["image", "file", "audio", "video"]
 
-_NOT_FOR_READING = frozenset(
+_KINDS: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
+# The provider checks these, and no model is shown them.
+_NEVER_SHOWN = frozenset(
     (
         "cache_control",
-        "encrypted_content",
         "encrypted_index",
-        "encrypted_stdout",
+        "fingerprint",
         "signature",
         "thoughtSignature",
         "thought_signature",
     )
 )
+_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{256,}=*")
 
 
 def media_at(kind: MediaKind, address: str, detail: str = "") -> Media:
@@ -38,6 +41,10 @@ def inline_file(data: str) -> Media:
     return Media("file", "application/pdf", data)
 
 
+def kind_of(mime_type: str) -> MediaKind:
+    return _KINDS.get(mime_type.partition("/")[0], "file")
+
+
 def result_of(call_id: str, content: Iterable[Part], name: str = "", error: bool = False) -> Result:
     parts = list(content)
     text = "\n".join(readable_text(part) for part in parts if not isinstance(part, Media))
@@ -46,17 +53,29 @@ def result_of(call_id: str, content: Iterable[Part], name: str = "", error: bool
 
 
 def other(kind: str, block: Json) -> Other:
-    return Other(kind, json_text(_readable(block)))
+    """Any block, known or not, as what can be read in it and the size of the rest."""
+    media: list[Media] = []
+    encrypted = 0
 
+    def is_readable(key: str, value: Any, holder: Json) -> bool:
+        nonlocal encrypted
+        if key in _NEVER_SHOWN or not isinstance(value, str):
+            return key not in _NEVER_SHOWN
+        if key == "data" and holder.get("type") == "base64":
+            mime_type = str(holder.get("media_type"))
+            media.append(Media(kind_of(mime_type), mime_type, value))
+        elif value.startswith("data:") and ";base64," in value[:80]:
+            media.append(media_at(kind_of(value[len("data:") : 80]), value))
+        elif key.startswith("encrypted_") or _BASE64.fullmatch(value):
+            encrypted += len(value)
+        else:
+            return True
+        return False
 
-def _readable(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_readable(element) for element in value]
-    if not isinstance(value, dict):
-        return value
-    binary = value.get("type") == "base64"
-    return {
-        key: _readable(child)
-        for key, child in value.items()
-        if key not in _NOT_FOR_READING and not (binary and key == "data")
-    }
+    def readable(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {k: readable(v) for k, v in value.items() if is_readable(k, v, value)}
+        return list(map(readable, value)) if isinstance(value, list) else value
+
+    text = json_text(readable(block))
+    return Other(kind, text, encrypted, tuple(media))

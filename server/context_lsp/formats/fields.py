@@ -16,6 +16,11 @@ SCHEMA_KEYS = (
     "parametersJsonSchema",
     "parameters_json_schema",
 )
+# The keys of a tool that we read, or that no model is shown.
+_TOOL_KEYS = frozenset(
+    {"type", "name", "description", "strict", "defer_loading", "cache_control", *SCHEMA_KEYS}
+    | {"allowed_callers", "eager_input_streaming", "async", "behavior"}
+)
 ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
 _TYPE_NAMES = {
     dict: "an object",
@@ -116,7 +121,17 @@ def read_function(holder: Json, where: str, kind: object = None) -> Function:
         optional_object(holder, key, where) if key else None,
         holder.get("strict") is True,
         free_text=kind == "custom" and not key,
+        is_deferred=holder.get("defer_loading") is True,
+        # MCP's own further keys are for the client.
+        extra="" if key == "inputSchema" else unknown_fields(holder, _TOOL_KEYS),
     )
+
+
+def unknown_fields(holder: Json, known: frozenset[str]) -> str:
+    if holder.keys() <= known:
+        return ""
+    unknown = {key: value for key, value in holder.items() if value and key not in known}
+    return json_text(unknown) if unknown else ""
 
 
 def wrong_type(value: object, expected: str, where: str) -> InvalidParamsError:

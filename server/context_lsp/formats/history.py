@@ -5,15 +5,17 @@ the one at hand, and on the results of its calls, so a longer view extends a sho
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from context_lsp.core.message import Call, Media, Message, Other, Part, Reasoning, Result, Text
 from context_lsp.core.request import Line
 from context_lsp.core.view import Item
-from context_lsp.formats.base import Format
+from context_lsp.formats.base import REFERENCE, Format
 from context_lsp.formats.fields import json_text
 from context_lsp.formats.pairing import Position, pair_calls
 from context_lsp.formats.table import format_named
@@ -26,50 +28,97 @@ INTERRUPTED = "[The tool call was interrupted before it gave a result.]"
 _PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
 
 
-def arrange_steps(format: Format, items: Sequence[Item]) -> list[Line]:
-    return list(_Arranger(format, items).lines())
+class Rules(NamedTuple):
+    """What holds for one request."""
+
+    drops_stale_thinking: bool = False
+    # The provider holds earlier messages, so a result's call may be among those.
+    has_stored_context: bool = False
+    # The client sends these very messages itself, so its ids and its order are left alone.
+    as_given: bool = False
 
 
-def replace_parts(format: str, raw: Json, message: Message, texts: Mapping[int, str]) -> Json:
-    """Show other text for some parts. A call stays a call, and a result a result."""
-    changes = {index: _showing(message.parts[index], text) for index, text in texts.items()}
+def arrange_steps(format: Format, items: Sequence[Item], rules: Rules) -> list[Line]:
+    return list(_Arranger(format, items, rules).lines())
+
+
+def replace_parts(
+    format: str, raw: Json, message: Message, texts: Mapping[int, str], keep_media: bool = False
+) -> Json:
+    """Show other text for some parts. A call stays a call, and a result a result.
+
+    The pictures in a result are kept, or else named.
+    """
+    changes = {i: _showing(message.parts[i], text, keep_media) for i, text in texts.items()}
     return format_named(format).edit(raw, message, changes)
 
 
-def _showing(part: Part, text: str) -> Part:
+def _showing(part: Part, text: str, keep_media: bool) -> Part:
     if isinstance(part, Result):
-        return replace(part, text=text, media=())
+        if keep_media or not part.media:
+            return replace(part, text=text)
+        kinds = Counter(media.kind for media in part.media).items()
+        named = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in kinds)
+        return replace(part, text=f"{text}\n[Not shown: {named}.]", media=())
     if isinstance(part, Call):
         return replace(part, arguments=json_text({"omitted": text}))
     return Text(text)
 
 
 class _Arranger:
-    def __init__(self, format: Format, items: Sequence[Item]) -> None:
+    def __init__(self, format: Format, items: Sequence[Item], rules: Rules) -> None:
         self._format = format
         self._items = items
-        self._answers = pair_calls([item.message for item in items]).answers
-        self._results = {call: result for result, call in self._answers.items()}
+        self._rules = rules
+        pairing = pair_calls([item.message for item in items])
+        self._answers = pairing.answers
+        self._follow_ups = pairing.follow_ups
+        self._results = {
+            call: result for result, call in self._answers.items() if result not in self._follow_ups
+        }
         self._ids: dict[Position, str] = {}
         self._taken: set[str] = set()
+        # Results that the provider takes where they are, away from any call.
+        self._in_place = set(self._unpaired(pairing.orphans))
         # Messages that have already been sent whole, as the results of a step.
         self._sent: set[int] = set()
         # A result that came late changed the history under every reply before this index.
         self._shaken_until = 0
+        self._kept = {kept for item in items if item.summary for kept in item.summary.keep}
 
     def lines(self) -> Iterator[Line]:
         start = 0
         while start < len(self._items):
-            if self._items[start].message.role != "assistant":
-                if start not in self._sent:
-                    yield from self._without_answers(start)
-                start += 1
-                continue
             end = start + 1
             while end < len(self._items) and self._is_spread(end - 1) and self._is_spread(end):
                 end += 1
-            yield from self._step(range(start, end))
+            if self._items[start].message.role == "assistant":
+                yield from self._step(range(start, end))
+            elif start not in self._sent:
+                yield from self._without_answers(start)
             start = end
+
+    def _unpaired(self, orphans: list[Position]) -> Iterator[Position]:
+        stored_from = 0 if self._rules.has_stored_context else len(self._items)
+        if orphans and stored_from:
+            references = (
+                index
+                for index, item in enumerate(self._items)
+                if any(type(p) is Other and p.kind == REFERENCE for p in item.message.parts)
+            )
+            stored_from = next(references, stored_from)
+        for index, number in orphans:
+            result = self._items[index].message.parts[number]
+            is_unasked = isinstance(result, Result) and result.is_unasked
+            if self._is_native(index) and (is_unasked or index >= stored_from):
+                yield index, number
+
+    def _place(self, index: int) -> Literal["", "summary", "kept"]:
+        item = self._items[index]
+        if item.entry_id not in self._kept:
+            return "summary" if item.summary else ""
+        following = self._items[index + 1 : index + 2]
+        return "kept" if following and following[0].first_id != item.last_id + 1 else ""
 
     def _is_spread(self, index: int) -> bool:
         item = self._items[index]
@@ -93,19 +142,35 @@ class _Arranger:
                 for number, part in enumerate(self._items[index].message.parts)
             )
             yield from self._format.written(Message("assistant", _portable(tuple(parts))))
-        if calls:
-            yield from self._results_of(calls)
+        if awaited := self._awaited(calls):
+            yield from self._results_of(awaited)
+
+    def _awaited(self, calls: list[Position]) -> list[Position]:
+        """The calls whose results must follow at once. Those of the others stay in place."""
+        places = [self._results.get(call) for call in calls]
+        trusted = self._rules.as_given and all(p and self._is_native(p[0]) for p in places)
+        awaited = []
+        for call, place in zip(calls, places, strict=True):
+            is_native = self._is_native(call[0]) and (not place or self._is_native(place[0]))
+            if not is_native or not (trusted or self._call(call).is_async):
+                awaited.append(call)
+            elif place:
+                self._in_place.add(place)
+            if self._follow_ups and is_native and self._ids[call] == self._call(call).id:
+                later = (each for each in self._follow_ups if self._answers[each] == call)
+                self._in_place.update(each for each in later if self._is_native(each[0]))
+        return awaited
 
     def _native_reply(self, reply: range) -> Iterator[Line]:
         cut_loose = reply[0] > 0 and self._items[reply[0] - 1].summary is not None
         for index in reply:
             item = self._items[index]
-            unsigned = self._format.binds_thinking and (item.stale or index < self._shaken_until)
+            is_stale = item.stale or index < self._shaken_until
             changes: dict[int, Part | None] = {}
             for number, part in enumerate(item.message.parts):
                 if type(part) is Reasoning:
                     cut_loose = False
-                    if unsigned:
+                    if is_stale and self._rules.drops_stale_thinking:
                         changes[number] = None
                 elif (named := self._named(part, (index, number))) is not part:
                     changes[number] = named
@@ -117,7 +182,8 @@ class _Arranger:
     def _unique_id(self, position: Position) -> str:
         index, number = position
         call_id = self._call(position).id
-        pattern = self._format.call_id if self._is_native(index) else _PORTABLE_ID
+        own = None if self._rules.as_given else self._format.call_id
+        pattern = own if self._is_native(index) else _PORTABLE_ID
         if pattern and (call_id in self._taken or not pattern.fullmatch(call_id)):
             call_id = f"call_{self._items[index].entry_id}_{number}"
             while call_id in self._taken:
@@ -156,13 +222,11 @@ class _Arranger:
                 return False
         if not self._format.joins_results:
             return True
-        message = self._items[places[0][0]].message
-        first_ones = message.parts[: len(places)] if self._format.results_come_first else ()
-        return (
-            len({index for index, _ in places}) == 1
-            and len(message.results) == len(places)
-            and all(type(part) is Result for part in first_ones)
-        )
+        index = places[0][0]
+        parts = self._items[index].message.parts
+        results = [(index, n) for n, part in enumerate(parts) if type(part) is Result]
+        come_first = results[-1][1] == len(results) - 1 or not self._format.results_come_first
+        return come_first and set(results) - self._in_place == set(places)
 
     def _result_line(self, call: Position, media: list[Media]) -> list[Line]:
         """The one result of `call`. Pictures that a result cannot hold here go into `media`."""
@@ -191,22 +255,31 @@ class _Arranger:
         message = self._items[index].message
         if message.role != "tool" and self._is_native(index):
             return [self._line(index)]
+        staying = {n for n in range(len(message.parts)) if (index, n) in self._in_place}
+        if staying and len(staying) == len(message.results):
+            return [self._line(index)]
         parts: list[Part] = []
         for number, part in enumerate(message.parts):
+            place = index, number
             if not isinstance(part, Result):
                 parts.append(part)
-            elif (index, number) not in self._answers:
+            elif number not in staying and (
+                place not in self._answers or place in self._follow_ups
+            ):
                 whose = part.name or "an earlier tool call"
                 parts += [Text(f"[Result of {whose}]\n{part.text}"), *part.media]
+        others = {number: None for number in range(len(message.parts)) if number not in staying}
+        lines = self._format.edited(self._line(index), others) if staying else []
         role = "user" if message.role == "tool" else message.role
-        return self._format.written(Message(role, _portable(tuple(parts))))
+        lines += self._format.written(Message(role, _portable(tuple(parts))))
+        return [replace(line, place=self._place(index)) for line in lines]
 
     def _is_native(self, index: int) -> bool:
         return self._items[index].format == self._format.name
 
     def _line(self, index: int) -> Line:
         item = self._items[index]
-        return Line(item.raw, item.message, item.weight)
+        return Line(item.raw, item.message, item.weight, self._place(index))
 
     def _call(self, position: Position) -> Call:
         call = self._items[position[0]].message.parts[position[1]]

@@ -20,6 +20,8 @@ class Pairing(Struct, frozen=True):
     answers: dict[Position, Position]
     unanswered: list[Position]
     orphans: list[Position]
+    # Those of `answers` that follow a partial result of the same call.
+    follow_ups: set[Position]
 
 
 def pair_calls(messages: Sequence[Message]) -> Pairing:
@@ -35,16 +37,22 @@ def pair_calls(messages: Sequence[Message]) -> Pairing:
             elif type(part) is Result:
                 results.append(((index, number), part))
     matcher.answer(results)
-    return Pairing(matcher.answers, list(matcher.waiting), sorted(matcher.orphans))
+    return Pairing(
+        matcher.answers, list(matcher.waiting), sorted(matcher.orphans), matcher.follow_ups
+    )
 
 
 def legal_cuts(messages: Sequence[Message]) -> list[int]:
     """Each `i` at which `messages[:i]` may be summarized away and `messages[i:]` kept."""
     pairing = pair_calls(messages)
     changes = [0] * (len(messages) + 2)
-    for (result, _), (call, _) in pairing.answers.items():
-        changes[call + 1] += 1
-        changes[result + 1] -= 1
+    spans = [(call, result) for (result, _), (call, _) in pairing.answers.items()]
+    starts: dict[str, int] = {}
+    for index, message in enumerate(messages):
+        spans += [(starts.setdefault(link, index), index) for link in message.links]
+    for first, last in spans:
+        changes[first + 1] += 1
+        changes[last + 1] -= 1
     crossing = list(accumulate(changes))
     return [
         cut
@@ -91,11 +99,15 @@ class _Matcher:
         self.waiting: dict[Position, Call] = {}
         self.answers: dict[Position, Position] = {}
         self.orphans: list[Position] = []
+        self.follow_ups: set[Position] = set()
         self._by_id: dict[str, list[Position]] = {}
+        # By id, the calls whose last result was partial.
+        self._running: dict[str, Position] = {}
 
     def open(self, position: Position, call: Call) -> None:
         self.waiting[position] = call
         if call.id:
+            self._running.pop(call.id, None)
             self._by_id.setdefault(call.id, []).append(position)
 
     def answer(self, results: list[tuple[Position, Result]]) -> None:
@@ -103,7 +115,12 @@ class _Matcher:
         by_id: dict[str, list[Position]] = {}
         by_name: dict[tuple[str, bool], list[Position]] = {}
         for position, result in results:
-            if result.call_id in self._by_id:
+            if result.is_unasked:
+                self.orphans.append(position)
+            elif result.call_id in self._running:
+                self.answers[position] = self._running.pop(result.call_id)
+                self.follow_ups.add(position)
+            elif result.call_id in self._by_id:
                 by_id.setdefault(result.call_id, []).append(position)
             else:
                 by_name.setdefault((result.name, bool(result.call_id)), []).append(position)
@@ -119,6 +136,9 @@ class _Matcher:
                 if name in ("", call.name) and not (has_id and call.id)
             )
             self._match(positions, fitting)
+        for position, result in results:
+            if result.is_partial and position in self.answers:
+                self._running[result.call_id] = self.answers[position]
 
     def _match(self, results: list[Position], newest_first: Iterable[Position]) -> None:
         """Go back by whole messages until there are calls enough, and answer those in order."""

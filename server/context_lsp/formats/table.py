@@ -1,13 +1,17 @@
 """The formats by name, and reading what may be in any of them."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+
+from msgspec.json import Encoder
 
 from context_lsp.core.message import Message
 from context_lsp.core.usage import Usage
 from context_lsp.formats.anthropic import Anthropic
 from context_lsp.formats.base import Format
 from context_lsp.formats.chat import Chat
-from context_lsp.formats.fields import as_object, objects_in, wrong_type
+from context_lsp.formats.fields import as_object, at_path, objects_in, wrong_type
 from context_lsp.formats.gemini import Gemini
 from context_lsp.formats.ollama import Ollama
 from context_lsp.formats.responses import Responses
@@ -18,6 +22,7 @@ from context_lsp.protocol.wire import Json
 TABLE: tuple[Format, ...] = (Chat(), Responses(), Anthropic(), Gemini(), Ollama())
 FORMATS = tuple(format.name for format in TABLE)
 
+_ENCODER = Encoder(order="sorted")
 _BY_NAME = dict(zip(FORMATS, TABLE, strict=True))
 _KEY_OWNERS = {key: format for format in reversed(TABLE) for key in format.own_keys}
 _BLOCK_OWNERS = {kind: format for format in TABLE for kind in format.own_blocks}
@@ -45,7 +50,7 @@ def parse_message(format: str, raw: object, where: str = "message") -> Message:
         raise InvalidParamsError(
             f"{where}.{path}", f"{what} of {owner.name}, but the format is {format}"
         )
-    message = own.read(raw, where)
+    message = own.parse(raw, where)
     if message.role == "user" and not message.parts and isinstance(raw.get("text"), str):
         raise InvalidParamsError(f"{where}.text", f"is no key of a message in the format {format}")
     return message
@@ -85,12 +90,46 @@ def _suggested(body: Json, messages: list[Json]) -> Iterator[Format]:
     yield from (format for format in usual if body.keys() & format.hint_keys)
 
 
+def unwrap_replies(format: str, raws: Iterable[Json]) -> tuple[list[Json], Json | None]:
+    """The messages, with each whole response replaced by those in it; and the last one's usage."""
+    own = format_named(format)
+    messages: list[Json] = []
+    usage = None
+    for raw in raws:
+        inside, reported = (isinstance(raw, dict) and own.read_reply(raw)) or ([raw], None)
+        messages += inside
+        usage = reported or usage
+    return messages, usage
+
+
+def fingerprint(format: str, raw: Json) -> bytes:
+    """The same for two spellings of one message."""
+    normal = format_named(format).normal_form(raw)
+    try:
+        encoded = _ENCODER.encode(normal)
+    except UnicodeEncodeError:
+        # Half of a surrogate pair, where an agent has cut a text short.
+        encoded = json.dumps(normal, sort_keys=True).encode()
+    return sha256(encoded).digest()[:16]
+
+
 def usage_of(format: str, usage: Json) -> Usage | None:
-    """What a usage object says. A gateway may answer in another format's shape."""
-    usage = as_object(usage, "usage")
-    return next(filter(None, (f.read_usage(usage) for f in (format_named(format), *TABLE))), None)
+    """What a call was billed for."""
+    return _speaker(format, usage).read_usage(as_object(usage, "usage"))
 
 
 def read_usage(format: str, usage: Json) -> int | None:
-    """The size of the context, cached tokens counted once."""
-    return found.input if (found := usage_of(format, usage)) else None
+    """The size of the context, cached tokens counted once; `None` if the usage does not tell."""
+    return _speaker(format, usage).context_size(as_object(usage, "usage"))
+
+
+def _speaker(format: str, usage: Json) -> Format:
+    """A gateway may answer in another format's shape."""
+    own, usage = format_named(format), as_object(usage, "usage")
+    return next((each for each in (own, *TABLE) if each.read_usage(usage)), own)
+
+
+def thinking_budget(format: str, options: Json) -> int:
+    """The tokens that a body, or its `Request.options`, sets aside for thinking."""
+    values = (at_path(options, path) for path in format_named(format).budget_paths)
+    return max([0, *(value for value in values if type(value) is int)])

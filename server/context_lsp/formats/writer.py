@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 
-from context_lsp.core.message import Media, Message, Part, Reasoning, Text
+from context_lsp.core.message import Media, Message, Part, Reasoning, Result, Text
 from context_lsp.core.request import Function
 from context_lsp.formats.fields import objects_in, without
 from context_lsp.protocol.wire import Json
@@ -11,6 +11,7 @@ from context_lsp.protocol.wire import Json
 Changes = Mapping[int, Part | None]
 """New parts by their index in `Message.parts`. `None` removes one."""
 
+CACHE_KEYS = ("cache_control", "prompt_cache_breakpoint")
 NO_OUTPUT = "(no output)"
 NO_PARAMETERS: Json = {"type": "object", "properties": {}}
 _DECODER = json.JSONDecoder(parse_constant=str)
@@ -70,8 +71,32 @@ def has_no_content(message: Message) -> bool:
     return all(type(part) is Reasoning for part in message.parts)
 
 
+def cache_marks(raw: Json) -> list[Json]:
+    """The marks on a message, block or tool, and on the blocks in it."""
+    inner = [mark for block in objects_in(raw.get("content")) for mark in cache_marks(block)]
+    return inner + [{key: raw[key]} for key in CACHE_KEYS if raw.get(key)]
+
+
 def without_cache_marks(raw: Json) -> Json:
-    """A request may hold four marks at most, so old ones must not pile up in the history."""
     blocks = objects_in(raw.get("content"))
     clean = list(map(without_cache_marks, blocks))
-    return without(raw if clean == blocks else raw | {"content": clean}, "cache_control")
+    return without(raw if clean == blocks else raw | {"content": clean}, *CACHE_KEYS)
+
+
+def plain_form(raw: Json) -> Json:
+    """A message or block with no cache mark, and a string for a lone block of text."""
+    content = raw.get("content")
+    if isinstance(content, list):
+        blocks = [plain_form(each) if isinstance(each, dict) else each for each in content]
+        first = blocks[0] if len(blocks) == 1 and isinstance(blocks[0], dict) else {}
+        raw = raw | {"content": first["text"] if first.keys() == {"type", "text"} else blocks}
+    return without(raw, *CACHE_KEYS)
+
+
+def result_content(
+    old: object, new: Result, text_type: str, read: Callable[[object, str], Sequence[Part]]
+) -> str | list[Json]:
+    """A result's new text, then the very blocks of the media that it keeps."""
+    text = new.text if new.text.strip() else NO_OUTPUT
+    kept = [block for block in objects_in(old) if new.media and read([block], "")[0] in new.media]
+    return [{"type": text_type, "text": text}, *kept] if kept else text

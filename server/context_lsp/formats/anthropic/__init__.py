@@ -1,37 +1,48 @@
 """Anthropic Messages."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from context_lsp.core.message import Part, Text
+from msgspec.structs import astuple
+
+from context_lsp.core.message import Part
 from context_lsp.core.request import Function, Line
 from context_lsp.core.usage import Usage
-from context_lsp.formats.anthropic import reading, writing
-from context_lsp.formats.base import CONTINUE, OPENING, Format
-from context_lsp.formats.fields import objects_in
-from context_lsp.formats.writer import (
-    NO_PARAMETERS,
-    definition,
-    is_blank,
-    says_nothing,
-    without_cache_marks,
-)
+from context_lsp.formats.anthropic import reading, rules, writing
+from context_lsp.formats.anthropic.api import AnthropicApi
+from context_lsp.formats.base import COMMON_KEYS, Format
+from context_lsp.formats.fields import objects_in, without
+from context_lsp.formats.writer import NO_PARAMETERS, definition
 from context_lsp.protocol.wire import Json
 
-_VERSION = re.compile(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?")
+_ROUNDS = ("message", "fallback_message")
 _CACHED = ("cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class Anthropic(Format):
     name = "anthropic"
+    api = AnthropicApi()
     system_keys = ("system",)
     has_system_role = False
     own_blocks = ("tool_use", "tool_result")
     hint_keys = ("system", "anthropic_version", "stop_sequences", "output_config")
     hint_blocks = ("redacted_thinking", "server_tool_use", "document")
     schema_paths = ("output_config.format.schema", "output_format.schema")
-    usage_paths = (("input_tokens", *_CACHED), ("output_tokens",), _CACHED[:1], _CACHED[1:])
-    joins_results = results_come_first = binds_thinking = signature_holds_text = True
+    budget_paths = ("thinking.budget_tokens",)
+    usage_paths = (
+        ("input_tokens", *_CACHED),
+        ("output_tokens",),
+        _CACHED[:1],
+        _CACHED[1:],
+        ("cache_creation.ephemeral_1h_input_tokens",),
+    )
+    known_keys = COMMON_KEYS.union(
+        ("input", "caller", "tool_use_id", "is_error", "status", "thinking", "signature", "data"),
+        ("source", "citations", "clear_at", "output_config", "model", "usage", "stop_reason"),
+    )
+    joins_results = results_come_first = signature_holds_text = True
+    server_key = "mcp_server_name"
+    max_cache_marks = 4
+    cache_mark = {"cache_control": {"type": "ephemeral"}}  # noqa: RUF012
     call_id = Format.tool_name
     max_bytes = 32 * 2**20
     empty_signature = 290
@@ -39,6 +50,8 @@ class Anthropic(Format):
     read = staticmethod(reading.read_message)
     write = staticmethod(writing.write)
     edit = staticmethod(writing.edit)
+    as_seen = staticmethod(rules.as_seen)
+    drops_stale_thinking = staticmethod(rules.drops_stale_thinking)
 
     def recognises(self, raw: Json) -> bool:
         keys = {key for each in (raw, *objects_in(raw.get("content"))) for key in each}
@@ -64,40 +77,46 @@ class Anthropic(Format):
             return {"system": f"{before}\n\n{text}" if before else text}
         return {"system": [*before, {"type": "text", "text": text}]}
 
-    def finish(self, body: Json, model: str, window: int) -> Json:
-        if isinstance(blocks := body.get("system"), list):
-            body["system"] = list(map(without_cache_marks, blocks))
-        return body | {"messages": list(map(without_cache_marks, body["messages"]))}
+    def read_reply(self, raw: Json) -> tuple[list[Json], Json | None] | None:
+        is_reply = raw.get("type") == "message" or "usage" in raw or "stop_reason" in raw
+        if not is_reply or raw.get("role") != "assistant":
+            return None
+        content = raw.get("content")
+        if isinstance(content, list) and content == objects_in(content):
+            # The SDK's helpers add this to a text, and the API refuses it.
+            content = [without(block, "parsed_output") for block in content]
+        return [{"role": "assistant", "content": content}], raw.get("usage")
 
     def read_usage(self, usage: Json) -> Usage | None:
         # Gateways that answer for Claude in OpenAI's shapes keep the cache keys too.
-        is_ours = usage.get("input_tokens") is not None and "input_tokens_details" not in usage
-        return super().read_usage(usage) if is_ours else None
+        if usage.get("input_tokens") is None or "input_tokens_details" in usage:
+            return None
+        # The totals leave out what a compaction on the server took.
+        apart = [each for each in _iterations(usage) if each.get("type") == "compaction"]
+        read = super().read_usage
+        rows = [astuple(found) for each in (usage, *apart) if (found := read(each))]
+        known = ([n for n in column if n is not None] for column in zip(*rows, strict=True))
+        whole, *rest = (sum(counts) if counts else None for counts in known)
+        return Usage(whole or 0, *rest)
+
+    def context_size(self, usage: Json) -> int | None:
+        if iterations := _iterations(usage):
+            rounds = [each for each in iterations if each.get("type") in _ROUNDS]
+            return super().context_size(rounds[-1]) if rounds else None
+        # The rounds of a server's tools are added up, and cannot be told apart.
+        requests = usage.get("server_tool_use")
+        is_summed = isinstance(requests, dict) and any(requests.values())
+        return None if is_summed else super().context_size(usage)
+
+    def max_images(self, window: int) -> int:
+        return 600 if window > 200_000 else 100
 
     def repair(self, model: str, lines: Sequence[Line]) -> list[Line]:
-        found = _VERSION.search(model)
-        version = (int(found[1]), int(found[2] or 0)) if found else None
-        takes_system = version is not None and version >= (4, 8)
-        kept: list[Line] = []
-        for line in lines:
-            if says_nothing(line.message):
-                continue
-            follows_user = bool(kept) and kept[-1].message.role != "assistant"
-            if line.message.role == "system" and not (takes_system and follows_user):
-                line = self.line(line.raw | {"role": "user"})
-            # Claude itself may write a lone space before a call, and takes it back.
-            blanks = {
-                index: None
-                for index, part in enumerate(line.message.parts)
-                if is_blank(part) and (part == Text("") or not line.message.calls)
-            }
-            kept += self.edited(line, blanks)
-        if kept and kept[0].message.role == "assistant":
-            # From Claude 4 on, a client may open with the assistant, and that is left as it is.
-            as_given = kept[0].weight is not None and version is not None and version >= (4, 0)
-            kept = kept if as_given else [self.user_line(OPENING), *kept]
-        # Older models take a last assistant message as the start of their reply.
-        takes_prefill = version is not None and version < (4, 6)
-        if kept and kept[-1].message.role == "assistant" and not takes_prefill:
-            kept.append(self.user_line(CONTINUE))
-        return kept
+        return rules.repair(self, model, lines)
+
+    def order(self, lines: Sequence[Line]) -> Iterable[Line]:
+        return rules.place_system(self, lines)
+
+
+def _iterations(usage: Json) -> list[Json]:
+    return objects_in(usage.get("iterations"))

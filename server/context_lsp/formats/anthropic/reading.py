@@ -1,5 +1,7 @@
 """A message has one part for each content block."""
 
+from msgspec.structs import replace
+
 from context_lsp.core.message import (
     Call,
     Media,
@@ -16,7 +18,9 @@ from context_lsp.formats.fields import (
     ROLES,
     arguments_text,
     as_object,
+    at_path,
     objects,
+    objects_in,
     optional_string,
     role_of,
     string,
@@ -35,7 +39,17 @@ def read_message(raw: Json, where: str) -> Message:
                 raise InvalidParamsError(
                     f"{where}.content[{index}].type", f"this block belongs in the {home} role"
                 )
-    return Message("tool" if any(isinstance(part, Result) for part in parts) else role, parts)
+    role = "tool" if any(isinstance(part, Result) for part in parts) else role
+    others = [(part, raw["content"][n]) for n, part in enumerate(parts) if type(part) is Other]
+    callers = (at_path(block, "caller.tool_id") for block in objects_in(raw.get("content")))
+    ids = (*callers, *(block.get("tool_use_id") or block.get("id") for _, block in others))
+    return Message(
+        role,
+        parts,
+        stays=role == "system" and bool(others or raw.get("output_config")),
+        restarts=any(part.kind == "compaction" and part.text for part, _ in others),
+        links=tuple(each for each in ids if isinstance(each, str)),
+    )
 
 
 def read_content(value: object, where: str) -> tuple[Part, ...]:
@@ -54,7 +68,11 @@ def _block(block: Json, where: str) -> Part:
         case "tool_result":
             content = read_content(block.get("content"), f"{where}.content")
             call_id = string(block, "tool_use_id", where)
-            return result_of(call_id, content, error=block.get("is_error") is True)
+            failed = block.get("is_error") is True or block.get("status") == "failed"
+            result = result_of(call_id, content, error=failed)
+            return replace(result, is_partial=True) if block.get("status") == "running" else result
+        case "compaction":
+            return Other(kind, optional_string(block, "content", where))
         case "thinking":
             signature = optional_string(block, "signature", where)
             return Reasoning(optional_string(block, "thinking", where), signature)

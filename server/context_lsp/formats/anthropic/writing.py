@@ -1,4 +1,5 @@
 from context_lsp.core.message import Call, Media, Message, Part, Result, Text
+from context_lsp.formats.anthropic.reading import read_content
 from context_lsp.formats.writer import (
     NO_OUTPUT,
     Changes,
@@ -7,6 +8,7 @@ from context_lsp.formats.writer import (
     is_blank,
     is_portable,
     left_out,
+    result_content,
 )
 from context_lsp.protocol.wire import Json
 
@@ -29,7 +31,8 @@ def _rewrite(block: Json, old: Part, new: Part) -> Json:
         return block | _block(new, "assistant")
     if isinstance(old, Result) and isinstance(new, Result):
         same = (old.text, old.media) == (new.text, new.media)
-        return block | ({"tool_use_id": new.call_id} if same else _block(new, "user"))
+        content = result_content(block.get("content"), new, "text", read_content)
+        return block | {"tool_use_id": new.call_id} | ({} if same else {"content": content})
     return _block(new, "user")
 
 

@@ -1,19 +1,35 @@
 """OpenAI Chat Completions, which many other servers speak too."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Any
+
+from msgspec.structs import replace
 
 from context_lsp.core.message import Result
 from context_lsp.core.request import Function, Line
-from context_lsp.formats.base import Format
+from context_lsp.formats.alternation import is_strict
+from context_lsp.formats.base import COMMON_KEYS, Format
 from context_lsp.formats.chat import reading, writing
-from context_lsp.formats.fields import objects, objects_in, optional_object, read_function, without
-from context_lsp.formats.writer import has_no_content
+from context_lsp.formats.chat.api import ChatApi
+from context_lsp.formats.fields import (
+    at_path,
+    objects,
+    objects_in,
+    optional_object,
+    read_function,
+    without,
+)
+from context_lsp.formats.gemini import UNSIGNED, wants_signatures
+from context_lsp.formats.writer import CACHE_KEYS, has_no_content
 from context_lsp.protocol.wire import Json
+
+_SYSTEM = ("system", "developer")
 
 
 class Chat(Format):
     name = "openai-chat"
+    api = ChatApi()
     own_keys = ("tool_calls",)
     hint_blocks = ("image_url", "file")
     schema_paths = ("response_format.json_schema.schema", "response_format.schema")
@@ -23,7 +39,14 @@ class Chat(Format):
         ("prompt_tokens_details.cached_tokens",),
         ("prompt_tokens_details.cache_write_tokens",),
     )
+    budget_paths = ("reasoning.max_tokens", "thinking.budget_tokens", "thinking_budget")
+    known_keys = COMMON_KEYS.union(
+        ("tool_calls", "tool_call_id", "function_call", "refusal", "annotations", "audio"),
+        ("image_url", "video_url", "input_audio", "file", "extra_content", "reasoning_details"),
+        reading.REASONING_KEYS,
+    )
     results_hold_media = False
+    uses_templates = True
 
     read = staticmethod(reading.read_message)
     write = staticmethod(writing.write)
@@ -49,6 +72,21 @@ class Chat(Format):
         legacy = body.get("functions") and isinstance(tools, list)
         return [*tools, {"functions": body["functions"]}] if legacy else tools
 
+    def read_reply(self, raw: Json) -> tuple[list[Json], Json | None] | None:
+        if "role" in raw or not isinstance(raw.get("choices"), list):
+            return None
+        messages = objects_in([choice.get("message") for choice in objects_in(raw["choices"])[:1]])
+        if not messages:
+            return None
+        # A spoken reply goes back by its id alone.
+        audio = at_path(messages[0], "audio.id")
+        return [messages[0] | ({"audio": {"id": audio}} if audio else {})], raw.get("usage")
+
+    def normal_form(self, raw: Json) -> Json:
+        if calls := objects_in(raw.get("tool_calls")):
+            raw = raw | {"tool_calls": [without(c, "extra_content", *CACHE_KEYS) for c in calls]}
+        return super().normal_form(raw)
+
     def write_result(self, result: Result, call: Json) -> list[Json]:
         if not result.call_id and call.get("function_call"):
             return [{"role": "function", "name": result.name, "content": result.text}]
@@ -59,15 +97,23 @@ class Chat(Format):
             if has_no_content(line.message):
                 continue
             if line.raw.get("tool_calls") in ([], {}):
-                line = Line(without(line.raw, "tool_calls"), line.message, line.weight)
+                line = replace(line, raw=without(line.raw, "tool_calls"))
+            calls = line.message.calls
+            is_signed = any(call.signature for call in calls) or "reasoning_details" in line.raw
+            if line.raw.get("tool_calls") and not is_signed and wants_signatures(model):
+                line = replace(line, raw=writing.signed(line.raw, UNSIGNED))
             yield line
 
     def finish(self, body: Json, model: str, window: int) -> Json:
         if "o1-mini" in model or "o1-preview" in model:
             body["messages"] = [
-                raw | {"role": "user"} if raw["role"] in ("system", "developer") else raw
+                raw | {"role": "user"} if raw["role"] in _SYSTEM else raw
                 for raw in body["messages"]
             ]
+        head = list(takewhile(lambda raw: raw["role"] in _SYSTEM, body["messages"]))
+        if len(head) > 1 and is_strict(model):
+            text = "\n\n".join(self.read(raw, "system").prose for raw in head)
+            body["messages"][: len(head)] = [{"role": "system", "content": text}]
         tools = body.pop("tools", [])
         legacy = [function for raw in tools for function in raw.get("functions", ())]
         keys = {"tools": [raw for raw in tools if "functions" not in raw], "functions": legacy}

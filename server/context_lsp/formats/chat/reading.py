@@ -1,12 +1,19 @@
-"""A message's parts are, in order: its reasoning, content, refusal and calls."""
+"""A message's parts are, in order: its reasoning, content, refusal, calls and the rest.
 
-from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Role, Text
+Stored masks name parts by their index, so a new kind of part goes last.
+"""
+
+from msgspec.structs import replace
+
+from context_lsp.core.message import Call, Media, Message, Other, Part, Reasoning, Role, Text
 from context_lsp.formats.content import inline_file, media_at, other, result_of
 from context_lsp.formats.fields import (
     ROLES,
     arguments_text,
     as_object,
+    at_path,
     objects,
+    objects_in,
     optional_object,
     optional_string,
     role_of,
@@ -22,7 +29,7 @@ REASONING_KEYS = ("reasoning_content", "reasoning")
 def read_message(raw: Json, where: str) -> Message:
     role = role_of(raw, _ROLES, where)
     name = optional_string(raw, "name", where)
-    content = _content(raw.get("content"), f"{where}.content")
+    content = read_content(raw.get("content"), f"{where}.content")
     if raw["role"] == "function":
         return Message(role, (result_of("", content, string(raw, "name", where)),))
     if role == "tool":
@@ -35,6 +42,13 @@ def read_message(raw: Json, where: str) -> Message:
     parts += [_call(*call) for call in objects(raw.get("tool_calls"), f"{where}.tool_calls")]
     if legacy := optional_object(raw, "function_call", where):
         parts.append(_function("", legacy, f"{where}.function_call"))
+    if raw.get("audio"):
+        parts.append(Other("audio", str(at_path(raw, "audio.transcript") or "[audio]")))
+    if details := objects_in(raw.get("reasoning_details")):
+        # OpenRouter gives the text in both places.
+        texts = (each.get("text") or each.get("summary") or "" for each in details)
+        text = "" if _reasoning(raw) else "".join(map(str, texts))
+        parts.append(Reasoning(text, "".join(str(each.get("data") or "") for each in details)))
     return Message(role, tuple(parts), name)
 
 
@@ -45,7 +59,7 @@ def _reasoning(raw: Json) -> list[Part]:
     return []
 
 
-def _content(value: object, where: str) -> list[Part]:
+def read_content(value: object, where: str) -> list[Part]:
     if isinstance(value, str):
         return [Text(value)]
     return [_block(*block) for block in objects(value, where, "a string or a list")]
@@ -78,12 +92,15 @@ def _block(block: Json, where: str) -> Part:
 
 def _call(call: Json, where: str) -> Call:
     call_id = string(call, "id", where)
-    if call.get("type") == "custom":
-        inside = f"{where}.custom"
-        custom = as_object(call.get("custom"), inside)
-        return Call(call_id, string(custom, "name", inside), string(custom, "input", inside))
+    kind = optional_string(call, "type", where)
+    if kind and call.get("function") is None and isinstance(call.get(kind), dict):
+        tool, inside = call[kind], f"{where}.{kind}"
+        key = "input" if "input" in tool else "arguments"
+        return Call(call_id, string(tool, "name", inside), arguments_text(tool, key, inside))
     inside = f"{where}.function"
-    return _function(call_id, as_object(call.get("function"), inside), inside)
+    found = _function(call_id, as_object(call.get("function"), inside), inside)
+    signature = at_path(call, "extra_content.google.thought_signature")
+    return replace(found, signature=signature) if isinstance(signature, str) else found
 
 
 def _function(call_id: str, function: Json, where: str) -> Call:

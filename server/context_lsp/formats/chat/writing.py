@@ -1,5 +1,5 @@
 from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Result, Text
-from context_lsp.formats.chat.reading import REASONING_KEYS
+from context_lsp.formats.chat.reading import REASONING_KEYS, read_content
 from context_lsp.formats.fields import json_text, without
 from context_lsp.formats.writer import (
     NO_OUTPUT,
@@ -9,6 +9,7 @@ from context_lsp.formats.writer import (
     edit_blocks,
     is_portable,
     left_out,
+    result_content,
 )
 from context_lsp.protocol.wire import Json
 
@@ -34,8 +35,8 @@ def edit(raw: Json, message: Message, changes: Changes) -> Json:
     parts = message.parts
     if isinstance(result := changes.get(0), Result):
         named = {"tool_call_id": result.call_id} if raw["role"] == "tool" else {}
-        same = result.text == message.results[0].text
-        return raw | named | ({} if same else {"content": result.text})
+        shown = {"content": result_content(raw.get("content"), result, "text", read_content)}
+        return raw | named | ({} if result.text == message.results[0].text else shown)
     edited = dict(raw)
     start = int(bool(parts) and type(parts[0]) is Reasoning)
     if start and 0 in changes:
@@ -56,6 +57,13 @@ def edit(raw: Json, message: Message, changes: Changes) -> Json:
     return edited
 
 
+def signed(raw: Json, signature: str) -> Json:
+    """Google's endpoint looks for a signature on the first call."""
+    first, *rest = raw["tool_calls"]
+    extra = {"extra_content": {"google": {"thought_signature": signature}}}
+    return raw | {"tool_calls": [first | extra, *rest]}
+
+
 def json_arguments(call: Call) -> str:
     """The arguments as they were if they are a JSON object, else wrapped in one."""
     value = arguments_object(call.arguments)
@@ -72,8 +80,10 @@ def _rewrite(block: Json, old: Part, new: Part) -> Json:
         return _block(new, "user")
     if new.arguments == old.arguments:
         return block | {"id": new.id}
-    if block.get("type") == "custom":
-        return block | {"id": new.id, "custom": block["custom"] | {"input": new.arguments}}
+    if block.get("function") is None:
+        kind = block["type"]
+        key = "input" if "input" in block[kind] else "arguments"
+        return block | {"id": new.id, kind: block[kind] | {key: new.arguments}}
     return block | {"id": new.id, "function": block["function"] | _function(new)}
 
 

@@ -8,20 +8,23 @@ from msgspec.structs import replace
 
 from context_lsp.core.message import Call, Message, Part
 from context_lsp.core.request import Function, Line
-from context_lsp.formats.base import CONTINUE, OPENING, Format
-from context_lsp.formats.fields import as_object
+from context_lsp.formats.base import COMMON_KEYS, CONTINUE, OPENING, Format
+from context_lsp.formats.fields import as_object, objects_in, without
 from context_lsp.formats.gemini import reading, writing
+from context_lsp.formats.gemini.api import GeminiApi
 from context_lsp.formats.gemini.reading import listed, part_list, spelled, spellings
 from context_lsp.formats.writer import definition, has_no_content, says_nothing
 from context_lsp.protocol.wire import Json
 
 # Google's documented stand-in, for calls that Gemini did not make.
 UNSIGNED = "skip_thought_signature_validator"
+_SIGNATURE_KEYS = spellings("thoughtSignature")
 _VERSION = re.compile(r"gemini-(\d+)")
 
 
 class Gemini(Format):
     name = "gemini"
+    api = GeminiApi()
     history_key, content_key = "contents", "parts"
     system_keys = hint_keys = spellings("systemInstruction")
     has_system_role = results_hold_media = False
@@ -35,6 +38,12 @@ class Gemini(Format):
         spellings("candidatesTokenCount", "thoughtsTokenCount"),
         spellings("cachedContentTokenCount"),
         (),
+    )
+    stored_keys = spellings("cachedContent")
+    budget_paths = spellings("generationConfig.thinkingConfig.thinkingBudget")
+    known_keys = COMMON_KEYS.union(
+        spellings("parts", "functionCall", "functionResponse", "thought", "thoughtSignature"),
+        spellings("inlineData", "fileData", "videoMetadata", "mediaResolution", "partMetadata"),
     )
     joins_results = True
     tool_name = None
@@ -57,6 +66,21 @@ class Gemini(Format):
         # `parameters` takes only a subset of JSON Schema, and refuses the rest.
         declarations = [definition(f, "parametersJsonSchema", f.schema) for f in functions]
         return [{"functionDeclarations": declarations}] if declarations else []
+
+    def read_reply(self, raw: Json) -> tuple[list[Json], Json | None] | None:
+        usage = raw.get(spelled(raw, "usageMetadata"))
+        if "parts" in raw or not (usage or "candidates" in raw):
+            return None
+        # A reply that was blocked has no content.
+        contents = [each.get("content") for each in objects_in(raw.get("candidates"))[:1]]
+        return [each for each in objects_in(contents) if each.get("parts")], usage
+
+    def normal_form(self, raw: Json) -> Json:
+        parts = objects_in(self.blocks(raw))
+        return raw | {"parts": [without(part, *_SIGNATURE_KEYS) for part in parts]}
+
+    def max_images(self, window: int) -> int:
+        return 3000
 
     def listed_tools(self, body: Json) -> Any:
         return listed(body.get("tools"))
@@ -91,9 +115,9 @@ class Gemini(Format):
             if has_no_content(message) or (message.role != "user" and says_nothing(message)):
                 continue
             if message.role == "system":
-                [line] = self.written(Message("user", message.parts))
+                line = replace(self.written(Message("user", message.parts))[0], place=line.place)
             elif line.raw.get("role") in ("function", "tool"):
-                line = Line(line.raw | {"role": "user"}, message, line.weight)
+                line = replace(line, raw=line.raw | {"role": "user"})
             if message.role == "assistant" and not kept:
                 kept.append(self.user_line(OPENING))
             # A call must follow the user's turn or a result.

@@ -7,13 +7,14 @@ from typing import Any
 
 from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Result, Role, Text
 from context_lsp.core.request import Function
-from context_lsp.formats.content import MediaKind, other
+from context_lsp.formats.content import kind_of, other
 from context_lsp.formats.fields import (
     SCHEMA_KEYS,
     arguments_text,
     as_object,
     json_text,
     objects,
+    optional_object,
     optional_string,
     read_function,
     role_of,
@@ -29,7 +30,7 @@ ROLES: dict[str, Role] = {
     "tool": "user",
     "system": "system",
 }
-_KINDS: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
+_BESIDE = ("thought", "thoughtSignature", "thought_signature")
 # A response must be an object, so clients wrap a tool's text in one of these keys.
 TEXT_KEYS = ("output", "result", "content", "error", "response", "return_value", "text")
 
@@ -82,18 +83,26 @@ def _part(part: Json, where: str) -> Part:
         return Reasoning(text, signature) if part.get("thought") is True else Text(text)
     for name in ("inlineData", "fileData"):
         if (value := part.get(key := spelled(part, name))) is not None:
-            return _media(as_object(value, f"{where}.{key}"), f"{where}.{key}")
-    kinds = [key for key, value in part.items() if isinstance(value, dict)]
+            return _media(as_object(value, f"{where}.{key}"), f"{where}.{key}", part)
+    kinds = [key for key, value in part.items() if value and key not in _BESIDE]
     if kinds:
         return other(kinds[0], part)
     return Reasoning("", signature) if signature else Text("")
 
 
-def _media(source: Json, where: str) -> Media:
+def _media(source: Json, where: str, part: Json) -> Media:
     mime_type = optional_string(source, spelled(source, "mimeType"), where)
     data = optional_string(source, "data", where)
     url = optional_string(source, spelled(source, "fileUri"), where)
-    return Media(_KINDS.get(mime_type.partition("/")[0], "file"), mime_type, data, url)
+    clip = optional_object(part, spelled(part, "videoMetadata"), where)
+    start, end = (_seconds(clip.get(spelled(clip, key))) for key in ("startOffset", "endOffset"))
+    kind = "video" if clip or "youtu" in url[:30] else kind_of(mime_type)
+    return Media(kind, mime_type, data, url, seconds=max(0, end - start))
+
+
+def _seconds(offset: object) -> float:
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)s", str(offset))
+    return float(found[1]) if found else 0
 
 
 def _result(answer: Json, where: str) -> Result:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Result, Role, Text
 from context_lsp.core.request import Line
-from context_lsp.formats.base import Format
+from context_lsp.formats.base import COMMON_KEYS, Format
 from context_lsp.formats.content import result_of
 from context_lsp.formats.fields import (
     ROLES,
@@ -20,6 +20,7 @@ from context_lsp.formats.fields import (
     without,
     wrong_type,
 )
+from context_lsp.formats.ollama.api import OllamaApi
 from context_lsp.formats.writer import (
     NO_OUTPUT,
     Changes,
@@ -37,10 +38,13 @@ _IMAGE_TYPES = {"/9j/": "image/jpeg", "R0lG": "image/gif", "UklG": "image/webp"}
 
 class Ollama(Format):
     name = "ollama"
+    api = OllamaApi()
     own_keys = ("tool_calls",)
     hint_keys = ("options", "keep_alive", "think", "truncate")
     schema_paths = ("format",)
-    usage_paths = (("prompt_eval_count",), ("eval_count",), (), ())
+    usage_paths = (("prompt_eval_count",), ("eval_count",))
+    known_keys = COMMON_KEYS | {"thinking", "images", "tool_calls", "tool_name", "tool_call_id"}
+    uses_templates = True
     tool_name = max_bytes = None
 
     def read(self, raw: Json, where: str) -> Message:
@@ -95,6 +99,14 @@ class Ollama(Format):
             and not ("id" in call and "type" in call)
             for call in objects_in(raw.get("tool_calls"))
         )
+
+    def read_reply(self, raw: Json) -> tuple[list[Json], Json | None] | None:
+        if "role" in raw or not isinstance(raw.get("message"), dict):
+            return None
+        return [raw["message"]], {key: raw[key] for [key] in self.usage_paths if key in raw}
+
+    def max_images(self, window: int) -> None:
+        return None
 
     def takes_tool(self, raw: Json) -> bool:
         return raw.get("type") == "function" and raw.get("function") is not None

@@ -3,19 +3,30 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from context_lsp.core.message import Part, Result, Text
 from context_lsp.core.request import Function, Line
 from context_lsp.core.usage import Usage
-from context_lsp.formats.base import Format
-from context_lsp.formats.fields import objects, optional_string, read_function, without
+from context_lsp.formats.base import COMMON_KEYS, Format
+from context_lsp.formats.fields import (
+    objects,
+    objects_in,
+    optional_string,
+    read_function,
+    string,
+    without,
+)
 from context_lsp.formats.pairing import is_lone_reasoning
 from context_lsp.formats.responses import reading, writing
+from context_lsp.formats.responses.api import ResponsesApi
 from context_lsp.formats.writer import has_no_content
 from context_lsp.protocol.wire import Json
 
 
 class Responses(Format):
     name = "openai-responses"
+    api = ResponsesApi()
     history_key = "input"
     system_keys = ("instructions",)
     own_blocks = ("input_text", "output_text", "input_image")
@@ -28,7 +39,15 @@ class Responses(Format):
         ("input_tokens_details.cached_tokens",),
         ("input_tokens_details.cache_write_tokens",),
     )
-    spreads_replies = True
+    stored_keys = ("previous_response_id", "conversation")
+    known_keys = COMMON_KEYS.union(
+        ("status", "phase", "annotations", "logprobs", "refusal", "summary", "encrypted_content"),
+        ("call_id", "arguments", "input", "output", "namespace", "caller", "async", "action"),
+        ("actions", "operation", "result", "detail", "image_url", "audio_url", "input_audio"),
+        ("video_url", "file_id", "file_url", "file_data", "filename"),
+    )
+    spreads_replies = lists_deferred_tools = True
+    server_key = "server_label"
     empty_signature = 900
 
     read = staticmethod(reading.read_message)
@@ -51,8 +70,36 @@ class Responses(Format):
     def read_tool(self, raw: Json, where: str) -> tuple[Function, ...]:
         if raw.get("type") != "namespace":
             return (read_function(raw, where, raw.get("type")),)
+        name, about = string(raw, "name", where), optional_string(raw, "description", where)
         members = objects(raw.get("tools"), f"{where}.tools")
-        return tuple(function for member in members for function in self.read_tool(*member))
+        functions = [replace(f, namespace=name) for each in members for f in self.read_tool(*each)]
+        # Of deferred members, the model is told this much.
+        is_named = about or any(function.is_deferred for function in functions)
+        heading = [Function(name, about, builtin="namespace", namespace=name)] if is_named else []
+        return (*heading, *functions)
+
+    def read_reply(self, raw: Json) -> tuple[list[Json], Json | None] | None:
+        is_reply = "type" not in raw and "role" not in raw and isinstance(raw.get("output"), list)
+        return (raw["output"], raw.get("usage")) if is_reply else None
+
+    def system_tools(self, raw: Json) -> list[Json]:
+        return objects_in(raw.get("tools")) if raw.get("type") == "additional_tools" else []
+
+    def blocks(self, raw: Json) -> list[Json]:
+        if isinstance(text := raw.get("content"), str):
+            is_input = raw["role"] != "assistant"
+            return [{"type": "input_text", "text": text}] if is_input else []
+        return super().blocks(raw)
+
+    def order(self, lines: Sequence[Line]) -> list[Line]:
+        """A request for compaction comes last, and the provider's summary before our later one."""
+        ordered: list[Line] = []
+        for line in lines:
+            at = len(ordered)
+            while at and line.message.stays and ordered[at - 1].place == "summary":
+                at -= 1
+            ordered.insert(at, line)
+        return sorted(ordered, key=lambda line: line.raw.get("type") == "compaction_trigger")
 
     def listed_history(self, value: Any) -> Any:
         return [{"role": "user", "content": value}] if isinstance(value, str) else value

@@ -1,10 +1,24 @@
 """A message item has one part for each content block. Any other item is one part."""
 
-from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Result, Role, Text
+from msgspec.structs import replace
+
+from context_lsp.core.message import (
+    Call,
+    Media,
+    Message,
+    Other,
+    Part,
+    Reasoning,
+    Result,
+    Role,
+    Text,
+)
+from context_lsp.formats.base import REFERENCE
 from context_lsp.formats.content import inline_file, media_at, other, result_of
 from context_lsp.formats.fields import (
     ROLES,
     arguments_text,
+    at_path,
     json_text,
     objects,
     optional_object,
@@ -22,26 +36,38 @@ CLIENT_TOOLS = {
     "shell_call": "action",
     "apply_patch_call": "operation",
 }
+_SIDES: dict[str, Role] = {"mcp_approval_response": "user", "additional_tools": "system"}
+_SUMMARIES = ("compaction", "compaction_summary")
+_STAYING = (*_SUMMARIES, "additional_tools", "configuration_update")
 _OUTPUTS = {f"{kind}_output" for kind in ("function_call", "custom_tool_call", *CLIENT_TOOLS)}
 
 
 def read_message(raw: Json, where: str) -> Message:
     kind = optional_string(raw, "type", where)
     if not kind and raw.keys() - {"type"} == {"id"}:
-        kind = "item_reference"
+        kind = REFERENCE
     if kind in ("", "message"):
         role = role_of(raw, _ROLES, where)
-        return Message(role, tuple(_content(raw.get("content"), f"{where}.content")))
-    if kind in _OUTPUTS:
-        return Message("tool", (_result(kind, raw, where),))
-    side: Role = "user" if kind == "mcp_approval_response" else "assistant"
-    return Message(side, (_item(kind, raw, where),))
+        return Message(role, tuple(read_content(raw.get("content"), f"{where}.content")))
+    # A program, an approval or a search is several items, which share an id.
+    ids = [at_path(raw, "caller.caller_id"), raw.get("approval_request_id")]
+    part = _result(kind, raw, where) if kind in _OUTPUTS else _item(kind, raw, where)
+    if isinstance(part, Other):
+        ids.append(raw.get("call_id") or raw.get("id"))
+    links = tuple(each for each in ids if isinstance(each, str))
+    side = "tool" if kind in _OUTPUTS else _SIDES.get(kind, "assistant")
+    return Message(side, (part,), stays=kind in _STAYING, links=links)
 
 
 def _item(kind: str, raw: Json, where: str) -> Part:
     if kind in ("function_call", "custom_tool_call"):
         arguments = arguments_text(raw, "arguments" if kind == "function_call" else "input", where)
-        return Call(string(raw, "call_id", where), string(raw, "name", where), arguments)
+        call_id, name = string(raw, "call_id", where), string(raw, "name", where)
+        return Call(call_id, name, arguments, is_async=raw.get("async") is True)
+    if kind in _SUMMARIES:
+        return Other("compaction", "", len(optional_string(raw, "encrypted_content", where)))
+    if kind == "compaction_trigger":
+        return Other(kind, "")
     if kind in CLIENT_TOOLS:
         action = raw.get(CLIENT_TOOLS[kind]) or {"actions": raw.get("actions")}
         return Call(string(raw, "call_id", where), kind.removesuffix("_call"), json_text(action))
@@ -58,7 +84,8 @@ def _item(kind: str, raw: Json, where: str) -> Part:
 
 
 def _result(kind: str, raw: Json, where: str) -> Result:
-    call_id = string(raw, call_id_key(raw), where)
+    is_unasked = kind == "function_call_output" and raw.get("call_id") is None
+    call_id = "" if is_unasked else string(raw, call_id_key(raw), where)
     output = raw.get("output")
     content: list[Part]
     if kind == "computer_call_output":
@@ -71,8 +98,11 @@ def _result(kind: str, raw: Json, where: str) -> Result:
             if (text := optional_string(run, stream, path))
         ]
     else:
-        content = _content(output, f"{where}.output")
-    return result_of(call_id, content, error=raw.get("status") == "failed")
+        content = read_content(output, f"{where}.output")
+    result = result_of(call_id, content, error=raw.get("status") == "failed")
+    if is_unasked:
+        return replace(result, name=optional_string(raw, "name", where), is_unasked=True)
+    return result
 
 
 def call_id_key(raw: Json) -> str:
@@ -80,7 +110,7 @@ def call_id_key(raw: Json) -> str:
     return "id" if named_by_id else "call_id"
 
 
-def _content(value: object, where: str) -> list[Part]:
+def read_content(value: object, where: str) -> list[Part]:
     if isinstance(value, str):
         return [Text(value)]
     return [_block(*block) for block in objects(value, where, "a string or a list")]
@@ -98,6 +128,10 @@ def _block(block: Json, where: str) -> Part:
             if data := optional_string(block, "file_data", where):
                 return inline_file(data)
             return Media("file", url=_address(block, "file_url", where))
+        case "input_video":
+            return media_at("video", _address(block, "video_url", where))
+        case "input_audio" if block.get(kind) is None:
+            return media_at("audio", _address(block, "audio_url", where))
         case "input_audio":
             audio = optional_object(block, kind, where)
             data = string(audio, "data", f"{where}.{kind}")

@@ -1,6 +1,6 @@
 from context_lsp.core.message import Call, Media, Message, Part, Result, Text
 from context_lsp.formats.chat.writing import json_arguments
-from context_lsp.formats.responses.reading import call_id_key
+from context_lsp.formats.responses.reading import call_id_key, read_content
 from context_lsp.formats.writer import (
     NO_OUTPUT,
     Changes,
@@ -8,6 +8,7 @@ from context_lsp.formats.writer import (
     edit_blocks,
     is_portable,
     left_out,
+    result_content,
 )
 from context_lsp.protocol.wire import Json
 
@@ -58,8 +59,11 @@ def edit(raw: Json, message: Message, changes: Changes) -> Json:
     old, new = message.parts[0], changes.get(0)
     if isinstance(old, Result) and isinstance(new, Result):
         if (old.text, old.media) != (new.text, new.media):
-            raw = raw | {"output": write_result(new, raw["type"].removesuffix("_output"))["output"]}
-        return raw | {call_id_key(raw): new.call_id}
+            output = write_result(new, raw["type"].removesuffix("_output"))["output"]
+            if new.media and isinstance(raw["output"], list):
+                output = result_content(raw["output"], new, "input_text", read_content)
+            raw = raw | {"output": output}
+        return raw | {call_id_key(raw): new.call_id} if new.call_id else raw
     if isinstance(old, Call) and isinstance(new, Call):
         key = {"function_call": "arguments", "custom_tool_call": "input"}.get(raw["type"])
         changed = {key: new.arguments} if key and new.arguments != old.arguments else {}

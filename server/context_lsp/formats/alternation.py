@@ -1,0 +1,54 @@
+"""Roles that alternate, which the chat templates of some open models demand.
+
+Mistral's and Gemma's take one system message, and then the user and the assistant by turns. A
+result is not a turn: the assistant must speak again before the user does.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from context_lsp.core.message import Message, Text
+from context_lsp.core.request import Line
+from context_lsp.formats.base import CONTINUE, OPENING, Format
+
+UNDERSTOOD = "Understood."
+SUMMARY_FOLLOWS = "[What came next is summarized below.]"
+
+_STRICT = re.compile(r"(?:mi[sx]|minis|devs|codes|magis|pix|vox)tral|gemma|llama-?2")
+_LENIENT = re.compile(r"gpt-\d|(?:^|/)o\d|claude|gemini")
+
+
+def is_strict(model: str) -> bool:
+    return bool(_STRICT.search(model))
+
+
+def alternating(
+    format: Format, model: str, lines: Iterable[Line], as_given: bool = False
+) -> Iterator[Line]:
+    """Fill in the missing turns: all for a model known to need it, else those that we took out.
+
+    A local model may have any name, so only the hosted ones are known not to need it.
+    """
+    strict = is_strict(model)
+    if not strict and (_LENIENT.search(model) or not format.uses_templates):
+        yield from lines
+        return
+    everywhere = strict and not as_given
+    last, at_gap = "", False
+    for line in lines:
+        is_summary = line.place == "summary"
+        if line.message.role == "system" and (everywhere or (strict and is_summary)):
+            written = format.written(Message("user", line.message.parts))
+            line = written[0] if written else line
+        role = line.message.role
+        if everywhere or at_gap or is_summary:
+            if role == "user" and last in ("user", "tool"):
+                text = SUMMARY_FOLLOWS if is_summary else UNDERSTOOD
+                yield from format.written(Message("assistant", (Text(text),)))
+            elif role == "assistant" and not last and strict:
+                yield format.user_line(OPENING)
+            elif role == last == "assistant" and not format.spreads_replies:
+                yield format.user_line(CONTINUE)
+        yield line
+        at_gap = bool(line.place) or (at_gap and role == "system")
+        last = last if role == "system" else role

@@ -1,0 +1,57 @@
+"""Marks that ask a provider to cache a request up to some block."""
+
+from collections.abc import Iterable, Sequence
+
+from context_lsp.core.message import Reasoning
+from context_lsp.core.request import Line
+from context_lsp.formats.base import Format
+from context_lsp.formats.writer import cache_marks, is_blank, without_cache_marks
+from context_lsp.protocol.wire import Json
+
+
+def marks_in(raws: Iterable[Json]) -> list[Json]:
+    return [mark for raw in raws for mark in cache_marks(raw)]
+
+
+def with_moving_mark(format: Format, lines: Sequence[Line], earlier: list[Json]) -> list[Json]:
+    """The history with its last mark moved to the end. `earlier` are the marks before it.
+
+    The oldest of the others go, where there would be more than the provider takes.
+    """
+    raws = [line.raw for line in lines]
+    given = marks_in(raws)
+    room = format.max_cache_marks - len(earlier) - 1
+    marked = [index for index, raw in enumerate(raws) if cache_marks(raw)]
+    for index in reversed(marked):
+        if index != marked[-1]:
+            room -= len(cache_marks(raws[index]))
+        if index == marked[-1] or room < 0:
+            raws[index] = without_cache_marks(raws[index])
+    if len(earlier) < format.max_cache_marks:
+        # A mark may not outlive those before it, so it is like the last of them.
+        mark = [format.cache_mark, *earlier, *given][-1]
+        _mark_first(format, lines, raws, reversed(range(len(raws))), mark)
+    return raws
+
+
+def with_lost_mark(format: Format, lines: Sequence[Line], given: list[Json]) -> list[Json]:
+    """The history, with a mark for any of the `given` ones that went with a compacted message."""
+    raws = [line.raw for line in lines]
+    if len(left := marks_in(raws)) < len(given):
+        summaries = [index for index, line in enumerate(lines) if line.place == "summary"]
+        if summaries and not marks_in(raws[: summaries[0]]):
+            _mark_first(format, lines, raws, summaries, given[0])
+        elif not left:
+            _mark_first(format, lines, raws, reversed(range(len(raws))), given[-1])
+    return raws
+
+
+def _mark_first(
+    format: Format, lines: Sequence[Line], raws: list[Json], indexes: Iterable[int], mark: Json
+) -> None:
+    """Put `mark` at the end of the first of these messages that can take one."""
+    for index in indexes:
+        blocks, parts = format.blocks(raws[index]), lines[index].message.parts
+        if blocks and not (is_blank(parts[-1]) or type(parts[-1]) is Reasoning):
+            raws[index] = raws[index] | {format.content_key: [*blocks[:-1], blocks[-1] | mark]}
+            return
