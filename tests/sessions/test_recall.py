@@ -1,13 +1,17 @@
 """Large output, and reading originals back."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 from benchmarks.stdio import Connection
-from tests.support.talk import assistant, call, filler, result, text_in, turns, user
+from tests.support.editor import Chat
+from tests.support.logs import LOGS, lines
+from tests.support.talk import assistant, call, filler, result, spell_user, text_in, turns, user
 
+VOTES = [("Mara", "Monday"), ("Jon", "Friday"), ("Ida", "Sunday")]
 LARGE = "".join(f"line {number}: 数据 {filler(5, number)}\n" for number in range(4500))
 
 
@@ -96,3 +100,98 @@ async def test_a_message_too_large_for_the_window_is_offloaded_too(editor):
     assert "Start of the paste." in sent
     assert "\ufffd" not in sent.encode().decode()
     assert await read_whole(chat, 7) == paste
+
+
+def headers(page):
+    return [int(number) for number in re.findall(r"(?m)^\[entry (\d+), ", page["text"])]
+
+
+@pytest.mark.parametrize(
+    ("asked", "outcome", "question"),
+    [
+        (
+            "Find us a hotel in Lyon",
+            "Booked the Carlton, for its lift.",
+            "which hotel did we book?",
+        ),
+        (
+            "Such uns Unterkünfte in Lyon",
+            "Carlton, wegen des Aufzugs.",
+            "Welche Unterkunft war es?",
+        ),
+        ("Найди гостиницу в Лионе", "Выбрал Carlton из-за лифта.", "какая гостиница с лифтом?"),
+        ("帮我们找一家里昂的酒店", "订了卡尔顿，因为有电梯。", "我们为什么选了那家酒店？"),
+        ("リヨンのホテルを探して", "カールトンを予約しました。", "どのホテルを予約した？"),
+    ],
+)
+async def test_a_question_is_answered_with_its_turn(editor, asked, outcome, question):
+    noise = [user("Show the log"), call("a"), result("a", f"{asked} {outcome}\n" * 40)]
+    turn = [user(asked), call("b"), result("b", f"{asked} {outcome} " * 9), assistant(outcome)]
+    chat = await editor.session(*noise, assistant("Done."), *turn, *turns(12))
+    await chat.compact()
+    await chat.append(user(question), call("c", name="context_recall", query=question))
+    page = await chat("recall", query=question)
+    assert page["text"].startswith(f"[entry 5, user]\n{asked}\n\n[entry 8, assistant]\n{outcome}")
+    assert page["ids"][0] in (5, 8) and 34 not in page["ids"]
+    await chat.append(result("c", page["text"]))
+    assert 35 not in (await chat("recall", query=question))["ids"]
+
+
+@pytest.mark.parametrize("room", [2000, 150, 40])
+async def test_a_match_in_tool_output_comes_after_its_request_and_outcome(editor, room):
+    output = f"{filler(900)} ERR_4711 {filler(900)}"
+    turn = [user(filler(300)), call("a"), result("a", output), assistant(filler(900))]
+    chat = await editor.session(*turns(2), *turn, *turns(2))
+    page = await chat("recall", query="ERR_4711", maxTokens=room)
+    assert (page["ids"], headers(page)) == ([7], [5, 8, 7] if room > 40 else [7])
+    assert "ERR_4711" in page["text"] and len(page["text"].split()) <= room
+
+
+async def test_pages_reach_every_match(editor):
+    output = [m for n in range(30) for m in (call(f"c{n}"), result(f"c{n}", f"okapi {filler(80)}"))]
+    chat = await editor.session(user("Go"), *output, assistant("Done."))
+    pages = [await chat("recall", query="okapi", maxTokens=500)]
+    while offset := pages[-1].get("nextOffset"):
+        pages.append(await chat("recall", query="okapi", maxTokens=500, offset=offset))
+    assert sorted(n for page in pages for n in page["ids"]) == list(range(3, 62, 2))
+
+
+async def test_recall_says_who_spoke(editor):
+    chat = await editor.session(
+        user("When does the ferry leave?") | {"name": "Mara"},
+        user("At a quarter past six.") | {"name": "Jon"},
+        *turns(3),
+    )
+    assert (await chat("recall", query="ferry"))["text"] == (
+        "[entry 1, user (Mara)]\nWhen does the ferry leave?\n\n"
+        "[entry 2, user (Jon)]\nAt a quarter past six."
+    )
+
+
+async def test_what_a_speaker_said_is_found_by_their_name(editor):
+    said = [user(f"I vote for {day}.") | {"name": name} for name, day in VOTES]
+    chat = await editor.session(*said, *turns(3))
+    assert (await chat("recall", query="what did Jon vote for?"))["ids"][0] == 2
+
+
+async def test_a_providers_summary_is_searchable(editor):
+    block = {"type": "compaction", "content": "The harbour key is under the blue crate."}
+    chat = await editor.session(
+        assistant([block]), *turns(12), model="claude-sonnet-4-5", format="anthropic"
+    )
+    await chat.compact()
+    page = await chat("recall", query="where is the harbour key?")
+    assert page["ids"][0] == 1 and "under the blue crate" in page["text"]
+
+
+@pytest.mark.parametrize("source", LOGS)
+async def test_an_agents_summary_is_searchable_and_ours_is_not(editor, tmp_path, source):
+    (log := tmp_path / "log.jsonl").write_bytes(lines(*LOGS[source]))
+    session = (await editor.call("import", path=str(log)))["sessionId"]
+    chat = Chat(editor, session, (await editor.call("get", sessionId=session))["setup"]["format"])
+    for number in range(12):
+        await chat.append(*spell_user(chat.format, filler(200, number)))
+    assert await chat.compact(targetTokens=await chat.used() - 1000)
+    page = await chat("recall", query="came before")
+    assert page["ids"] and page["text"].count("What came before") == 1
+    assert page["text"].startswith(f"[checkpoint 1, {source}'s summary of all up to entry ")

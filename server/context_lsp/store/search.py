@@ -1,16 +1,20 @@
-"""Ranked full-text search over a session's entries.
+"""Full-text search: which passages hold which words of a query, and how rare each word is.
 
 The index holds no text and can always be built again, so it is a file of its own, filled when a
 search needs it. An append never pays for it.
 """
 
+import math
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
+from context_lsp.analysis.scripts import UNSPACED, words_in
 from context_lsp.store.connections import BUSY_SECONDS
 from context_lsp.store.failures import STORAGE_ERRORS, storage_failure
 from context_lsp.store.folder import Folder
@@ -18,19 +22,57 @@ from context_lsp.store.folder import Folder
 PASSAGE_LENGTH = 1200
 # So that a phrase at the edge of one passage is whole in the next.
 _OVERLAP = 120
-_MOST_TERMS = 32
+_MOST_WORDS, _MOST_TERMS = 32, 96
+# Of a term's passages in each table. A term with more is too common to decide anything.
+_MOST_PASSAGES = 1000
 
-# These scripts put no spaces between words, so each character is a term.
-_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff])")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _COMPOUND = re.compile(r"\b[A-Za-z0-9]{0,60}[a-z0-9][A-Z][A-Za-z0-9]{0,60}")
-_WORD = re.compile(r"[^\W_]+")
+# Dialogue has a table of its own, or tool output would crowd it out of every search.
+_TABLES = ("dialogue", "output")
+_QUESTION_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """what why how where when which who did do does was were is are can we i you our my
+        warum wieso wie wo wann welche welcher welches wer haben wir pourquoi où quand
+        quel quelle qué cómo dónde cuándo cuál почему зачем что как где когда какой мы
+        什么 为什 怎么 哪个 哪里 我们 なぜ どう""",
+    )
+)
+_IN_MEMORY: WeakKeyDictionary[Folder, sqlite3.Connection] = WeakKeyDictionary()
+
+Kind = Literal["request", "reply", "summary", "output"]
 
 
 class Passage(NamedTuple):
-    entry_id: int
+    # An entry's id, or a checkpoint's number negated.
+    source: int
+    kind: Kind
     start: int
     end: int
+
+
+class Source(NamedTuple):
+    id: int
+    speaker: str
+    text: str
+    # The parts of the text to index.
+    stretches: list[Passage]
+
+
+class Term(NamedTuple):
+    """What is looked for: these words in a row, or with `prefix` any word that starts so."""
+
+    words: tuple[str, ...]
+    weight: float = 1
+    prefix: bool = False
+
+
+class Matches(NamedTuple):
+    # For each passage, the score of each term in it.
+    scores: dict[Passage, dict[Term, float]]
+    # Those that hold the whole query as it was typed. It counts as one more term.
+    exact: set[Passage]
 
 
 class SearchIndex:
@@ -38,96 +80,166 @@ class SearchIndex:
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._path = Path(folder.place("search-1.db"))
+        self._path = Path(folder.place("search-2.db"))
 
-    def last_id(self) -> int:
+    def sources(self) -> set[int]:
         with self._connected() as connection:
-            return _last_id(connection)
+            return {source for (source,) in connection.execute("SELECT * FROM sources")}
 
-    def add(self, texts: Iterable[tuple[int, str]]) -> None:
+    def add(self, sources: Iterable[Source]) -> None:
         with self._connected() as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
-            known = _last_id(connection)
-            for entry_id, text in texts:
-                if entry_id <= known:
-                    continue
-                for start in range(0, len(text) or 1, PASSAGE_LENGTH - _OVERLAP):
-                    piece = text[start : start + PASSAGE_LENGTH]
-                    row = connection.execute(
-                        "INSERT INTO passages VALUES (?, ?, ?)",
-                        (entry_id, start, start + len(piece)),
-                    ).lastrowid
-                    connection.execute(
-                        "INSERT INTO terms (rowid, text) VALUES (?, ?)", (row, _indexed(piece))
-                    )
+            for source, speaker, text, stretches in sources:
+                if connection.execute(
+                    "INSERT OR IGNORE INTO sources VALUES (?)", [source]
+                ).rowcount:
+                    for passage in _passages(stretches):
+                        added = connection.execute("INSERT INTO passages VALUES (?,?,?,?)", passage)
+                        table = "output" if passage.kind == "output" else "dialogue"
+                        connection.execute(
+                            f"INSERT INTO {table} (rowid, text) VALUES (?, ?)",
+                            (
+                                added.lastrowid,
+                                _indexed(f"{speaker} {text[passage.start : passage.end]}"),
+                            ),
+                        )
 
-    def search(self, query: str, limit: int) -> list[Passage]:
-        """The best first: those with the whole query, then with all its words, then with any."""
-        found: dict[Passage, None] = {}
+    def dialogue(self) -> list[Passage]:
+        """Each request and reply as one passage, in order."""
         with self._connected() as connection:
-            for expression in _expressions(query):
-                rows = connection.execute(
-                    "SELECT entry, start, end FROM terms JOIN passages ON passages.rowid ="
-                    " terms.rowid WHERE terms MATCH ? ORDER BY rank LIMIT ?",
-                    (expression, limit),
-                )
-                found |= dict.fromkeys(map(Passage._make, rows))
-        return list(found)
+            rows = connection.execute(
+                "SELECT source, kind, min(start), max(end) FROM passages"
+                " WHERE kind IN ('request', 'reply') GROUP BY source, kind ORDER BY source"
+            )
+            return list(map(Passage._make, rows))
+
+    def search(self, query: str) -> Matches:
+        scores: dict[Passage, dict[Term, float]] = {}
+        query = " ".join(word[:400] for word in query.split()[:_MOST_WORDS])
+        whole = Term(_words(query))
+        with self._connected() as connection:
+            spoken, total = connection.execute(
+                "SELECT total(kind != 'output'), count(*) FROM passages"
+            ).fetchone()
+            exact = {p for t in _TABLES if whole.words for p in _matching(connection, t, whole)}
+            for term in _terms(query, inflected=not exact or len(query.split()) > 1):
+                said, printed = (_count(connection, table, term) for table in _TABLES)
+                # The dialogue tells which words are common in its language, and the rest in code.
+                rarity = _rarity(said, spoken) + _rarity(said + printed, total)
+                for table in _TABLES:
+                    for passage, fit in _matching(connection, table, term).items():
+                        score = term.weight * rarity * (0.6 + 0.4 * fit)
+                        scores.setdefault(passage, {})[term] = score
+        for passage in exact:
+            found = scores.setdefault(passage, {})
+            found.setdefault(whole, sum(found.values()) / 2 or 1)
+        return Matches(scores, exact)
 
     def discard(self) -> None:
-        self._path.unlink(missing_ok=True)
+        if self._folder.path:
+            self._path.unlink(missing_ok=True)
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
         try:
+            if self._folder.path is None:
+                if self._folder not in _IN_MEMORY:
+                    _IN_MEMORY[self._folder] = _opened(":memory:")
+                yield _IN_MEMORY[self._folder]
+                return
             self._folder.create()
             if not self._path.exists():
+                self._path.with_name("search-1.db").unlink(missing_ok=True)
                 self._path.touch(mode=0o600)
-            with closing(sqlite3.connect(self._path, BUSY_SECONDS, isolation_level=None)) as opened:
-                opened.execute("CREATE TABLE IF NOT EXISTS passages (entry, start, end)")
-                opened.execute(
-                    "CREATE VIRTUAL TABLE IF NOT EXISTS terms USING"
-                    " fts5(text, content='', tokenize='porter unicode61 remove_diacritics 2')"
-                )
-                yield opened
+            with closing(_opened(self._path)) as connection:
+                yield connection
         except STORAGE_ERRORS as error:
             raise storage_failure(error, self._path) from None
 
 
-def query_words(query: str) -> list[str]:
-    return _WORD.findall(query)[:_MOST_TERMS]
+def _opened(path: Path | str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    try:
+        connection.execute("CREATE TABLE IF NOT EXISTS sources (source INTEGER PRIMARY KEY)")
+        connection.execute("CREATE TABLE IF NOT EXISTS passages (source, kind, start, end)")
+        for table in _TABLES:
+            connection.execute(
+                f"CREATE VIRTUAL TABLE IF NOT EXISTS {table} USING"
+                " fts5(text, content='', tokenize='porter unicode61 remove_diacritics 2')"
+            )
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
 
 
-def _last_id(connection: sqlite3.Connection) -> int:
-    row = connection.execute("SELECT entry FROM passages ORDER BY rowid DESC LIMIT 1").fetchone()
-    return row[0] if row else 0
+def _passages(stretches: Iterable[Passage]) -> Iterator[Passage]:
+    for stretch in stretches:
+        last_start = max(stretch.start + 1, stretch.end - _OVERLAP)
+        for start in range(stretch.start, last_start, PASSAGE_LENGTH - _OVERLAP):
+            yield stretch._replace(start=start, end=min(stretch.end, start + PASSAGE_LENGTH))
 
 
-def _terms(text: str) -> str:
-    return " ".join(_WORD.findall(_UNSPACED.sub(r" \1 ", _CAMEL_JOINT.sub(" ", text))))
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(words_in(_CAMEL_JOINT.sub(" ", text)))
 
 
 def _indexed(text: str) -> str:
+    # In a call's arguments, a line break is an escape that would stick to the next word.
+    text = re.sub(r"\\[nrt]", " ", text)
     # A compound name is found by its parts, and also whole in any case.
-    return " ".join([_terms(text), *_COMPOUND.findall(text)])
+    return " ".join([*_words(text), *_COMPOUND.findall(text)])
 
 
-def _expressions(query: str) -> list[str]:
-    """Only letters and digits reach the engine, each run in quotes, so nothing is its syntax."""
-    words = [terms for word in query.split()[:_MOST_TERMS] if (terms := _terms(word[:400]))]
-    if not words:
-        return []
-    phrases = [f'"{terms}"' for terms in words]
-    pairs = [
-        f'"{first} {second}"'
-        for terms in words
-        if _UNSPACED.search(terms)
-        for first, second in zip(terms.split(), terms.split()[1:], strict=False)
-    ]
-    loose = [f'"{word}"' for word in query_words(query) if not _UNSPACED.search(word)]
-    expressions = [
-        f'"{" ".join(words)}"',
-        " AND ".join(phrases),
-        " OR ".join([*phrases, *pairs[:_MOST_TERMS], *loose]),
-    ]
-    return list(dict.fromkeys(expressions))
+def _terms(query: str, inflected: bool) -> list[Term]:
+    typed = [Term(words, _weight(words)) for words in map(_words, query.split()) if words]
+    # Words that stand side by side in the question count for more where they do so in the text.
+    terms = [Term(a.words + b.words, min(a.weight, b.weight) / 2) for a, b in pairwise(typed)]
+    for term in typed:
+        words = term.words
+        # Without spaces, any two characters may be a word.
+        pairs = (pair for pair in pairwise(words) if all(map(UNSPACED.match, pair)))
+        terms += [Term(pair, 0.7 * _weight(pair)) for pair in pairs]
+        if len(words) > 1:
+            for word in words:
+                share = 0.25 if UNSPACED.search(" ".join(words)) and len(word) == 1 else 0.4
+                terms.append(Term((word,), share * _weight((word,))))
+        elif inflected and len(word := words[0]) > 4 and word.isalpha():
+            # The engine knows English endings alone. In any language, a word starts like its forms.
+            terms.append(Term((word[: max(4, min(6, len(word) - 2))],), term.weight / 2, True))
+    distinct = {(term.words, term.prefix): term for term in [*terms, *typed]}
+    return sorted(distinct.values(), key=lambda term: -term.weight)[:_MOST_TERMS]
+
+
+def _weight(words: tuple[str, ...]) -> float:
+    """The words that make a question are rare in answers, and yet say nothing."""
+    word = "".join(words)
+    if word.lower() in _QUESTION_WORDS:
+        return 0.15
+    return 0.5 if len(word) <= 3 and word.islower() and word.isalpha() else 1
+
+
+def _expression(term: Term) -> str:
+    """Only letters and digits reach the engine, in quotes, so nothing is its syntax."""
+    return f'"{" ".join(term.words)}"{"*" * term.prefix}'
+
+
+def _count(connection: sqlite3.Connection, table: str, term: Term) -> int:
+    sql = f"SELECT count(*) FROM {table} WHERE {table} MATCH ?"
+    return int(connection.execute(sql, [_expression(term)]).fetchone()[0])
+
+
+def _matching(connection: sqlite3.Connection, table: str, term: Term) -> dict[Passage, float]:
+    """With how much each is about the term: 1 for the one that is most so."""
+    rows = connection.execute(
+        f"SELECT source, kind, start, end, rank FROM (SELECT rowid, rank FROM {table} WHERE"
+        f" {table} MATCH ? ORDER BY rank LIMIT ?) AS hit"
+        " JOIN passages ON passages.rowid = hit.rowid",
+        (_expression(term), _MOST_PASSAGES),
+    ).fetchall()
+    best = min((row[4] for row in rows), default=0)
+    return {Passage._make(row[:4]): row[4] / best if best else 1 for row in rows}
+
+
+def _rarity(holding: float, total: float) -> float:
+    return math.log(1 + (total - holding + 0.5) / (holding + 0.5))
