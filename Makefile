@@ -37,6 +37,8 @@ e2e-server: venv
 
 bench: .venv/.installed-bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/store.py
+	$(BIN)/python benchmarks/statusline.py
 
 bench-corpus: .venv/.installed-bench
 	$(BIN)/python benchmarks/facts.py $(CORPUS)

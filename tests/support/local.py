@@ -10,17 +10,22 @@ from context_lsp.lsp.handlers import handlers
 from context_lsp.sessions.service import Service
 
 
-class Silent:
+class Listener(list):
     def tell(self, method, params):
-        pass
+        self.append(to_builtins(params))
 
 
 class Local:
     def __init__(self, home=None):
         self.loop = asyncio.new_event_loop()
-        client = Client(Silent())
+        self.told = Listener()
+        client = Client(self.told)
         self._service = Service(client, home)
         self._handlers = handlers(self._service, client)
+
+    @property
+    def open_sessions(self):
+        return set(self._service._sessions._open)
 
     def start(self, method, /, **params):
         sent = json.loads(json.dumps(params))

@@ -124,7 +124,7 @@ class Session:
                     yield
                 except RequestFailedError as error:
                     if error.reason == "storage":
-                        self._check_exists()
+                        self._head()
                     raise
                 finally:
                     self._holder = None
@@ -144,7 +144,7 @@ class Session:
             async with self.scheduler.until_overtaken():
                 yield
         except OvertakenError:
-            self._check_exists()
+            self._head()
             raise
 
     @property
@@ -207,8 +207,7 @@ class Session:
             if quick and known and known.is_ready(head := self._head(), layers):
                 return run(head)
             outcome = await _in_thread(run)
-            # It may have written a file for a session that was deleted meanwhile.
-            self._check_exists()
+            self._head()
             return outcome
         except BaseException:
             if self._conversation and self._conversation.state.seq != self.seq:
@@ -242,16 +241,15 @@ class Session:
             asyncio.get_running_loop().call_soon(self.announce)
 
     def _head(self) -> int:
+        """How many events the log has. It raises if the session is unknown, or was deleted."""
         self._number = self._number or self._database.find_session(self.id)
         head = self._database.head(self._number) if self._number else 0
         if not (head or self._is_new):
+            if self._number:
+                # This process may have written a file since the other removed them.
+                self._database.folder(self.id).delete()
             raise unknown_session(self.id)
         return head
-
-    def _check_exists(self) -> None:
-        if self._number and not (self._is_new or self._database.head(self._number)):
-            self._database.folder(self.id).delete()
-            raise unknown_session(self.id)
 
 
 def unknown_session(session_id: str) -> RequestFailedError:
