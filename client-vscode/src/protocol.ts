@@ -9,6 +9,7 @@ export interface Requests {
   "context/get": { params: GetParams; result: GetResult };
   "context/append": { params: AppendParams; result: AppendResult };
   "context/prepare": { params: PrepareParams; result: PrepareResult };
+  "context/sync": { params: SyncParams; result: SyncResult };
   "context/breakdown": { params: BreakdownParams; result: Breakdown };
   "context/compact": { params: CompactParams; result: CompactResult };
   "context/applyPreview": { params: ApplyPreviewParams; result: CheckpointResult };
@@ -418,6 +419,7 @@ export interface Settings {
   summaryRole?: "system" | "user" | null;
   largeOutputBytes?: number | null;
   recallTool?: boolean | null;
+  cacheMarks?: boolean | null;
   strategy?: "chain" | "window" | null;
   chain?: ChainSettings | null;
   summarizer?: SummarizerSettings | null;
@@ -461,6 +463,36 @@ export interface SummarizerSettings {
   apiKeyEnv?: string;
   window?: number;
   timeout?: number;
+}
+
+export interface SyncParams {
+  model?: string;
+  format?: "anthropic" | "gemini" | "ollama" | "openai-chat" | "openai-responses";
+  window?: number;
+  maxOutput?: number;
+  endpoint?: Endpoint;
+  title?: string;
+  agent?: string;
+  folder?: string;
+  conversation?: string;
+  systemPrompt?: string;
+  instructions?: Instruction[];
+  tools?: Json[];
+  mcpTools?: Record<string, Json[]>;
+  plan?: string;
+  settings?: Settings;
+  body: Json;
+  rejected?: Rejected;
+  usage?: Json;
+  prepareId?: string;
+}
+
+export interface SyncResult {
+  sessionId: string;
+  body: Json;
+  changed: boolean;
+  prepareId: string;
+  breakdown: Breakdown;
 }
 
 export interface TimelineEntry {

@@ -54,6 +54,7 @@ def handlers(service: Service, client: Client) -> dict[str, Handler]:
         "context/get": service.get,
         "context/append": service.append,
         "context/prepare": service.prepare,
+        "context/sync": service.sync,
         "context/breakdown": service.breakdown,
         "context/compact": compact,
         "context/applyPreview": service.apply_preview,

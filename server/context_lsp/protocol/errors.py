@@ -14,6 +14,7 @@ Reason = Literal[
     "unreadableFile",
     "tooLarge",
     "storage",
+    "agentFailed",
 ]
 
 

@@ -26,6 +26,7 @@ REQUESTS = {
     "context/get": Signature(params.GetParams, results.GetResult),
     "context/append": Signature(params.AppendParams, results.AppendResult),
     "context/prepare": Signature(params.PrepareParams, results.PrepareResult),
+    "context/sync": Signature(params.SyncParams, results.SyncResult),
     "context/breakdown": Signature(params.BreakdownParams, results.Breakdown),
     "context/compact": Signature(params.CompactParams, results.CompactResult),
     "context/applyPreview": Signature(params.ApplyPreviewParams, results.CheckpointResult),

@@ -53,6 +53,7 @@ class Settings(Wire, kw_only=True):
     summary_role: Literal["user", "system"] | UnsetType | None = UNSET
     large_output_bytes: Count | UnsetType | None = UNSET
     recall_tool: bool | UnsetType | None = UNSET
+    cache_marks: bool | UnsetType | None = UNSET
     strategy: Literal["window", "chain"] | UnsetType | None = UNSET
     chain: ChainSettings | UnsetType | None = UNSET
     summarizer: SummarizerSettings | UnsetType | None = UNSET

@@ -32,17 +32,17 @@ async def append(session: Session, params: AppendParams, recalled: Collection[in
             digest = sha256(dumps(params.messages, sort_keys=True).encode()).hexdigest()[:32]
         if (ids := _repeated(conversation, params, digest)) is not None:
             return ids
-        arrivals = read_arrivals(state.setup.format, params.messages, "messages")
+        messages, usage = formats.unwrap_replies(state.setup.format, params.messages)
+        usage = usage if params.usage is None else params.usage
+        arrivals = read_arrivals(state.setup.format, messages, "messages")
         # A compaction may have landed since the body that these messages answer.
-        answered = prepared_body(
-            conversation, params.prepare_id, "prepareId" if params.usage else None
-        )
-        if params.usage is not None:
-            record_usage(conversation, answered, params.usage)
+        answered = prepared_body(conversation, params.prepare_id, "prepareId" if usage else None)
+        if usage is not None:
+            record_usage(conversation, answered, usage)
         head = [] if state.ids else list(takewhile(lambda a: a.message.role == "system", arrivals))
         if head:
             _add_to_system_prompt(conversation, head)
-        return record_arrivals(
+        ids = record_arrivals(
             conversation,
             arrivals[len(head) :],
             epoch=answered.epoch if state.prepared else None,
@@ -50,6 +50,10 @@ async def append(session: Session, params: AppendParams, recalled: Collection[in
             key=params.key,
             digest=digest,
         )
+        if any(each.message.restarts for each in arrivals):
+            # The provider ignores all before its own compaction, so the running count is too high.
+            conversation.render()
+        return ids
 
     ids = await session.commit(record, quick=not is_larger(params.messages, _QUICK))
     compact_if_due(session)

@@ -47,6 +47,17 @@ def with_request(stored: StoredSetup, request: Request) -> StoredSetup:
     return replace(stored, native=request.native, tools=tools, options=request.options)
 
 
+def with_envelope(stored: StoredSetup, body: Json | None, request: Request) -> StoredSetup:
+    """Only a body that holds the whole set-up can stand for it."""
+    key = formats.history_key(stored.format)
+    listed = (body or {}).get(key)
+    is_whole = not (stored.system_prompt or stored.instructions)
+    if not (body and is_whole and len(stored.tools) == len(request.tools)):
+        return stored
+    head = listed[: len(listed) - len(request.history)] if isinstance(listed, list) else []
+    return replace(stored, envelope=body | {key: head})
+
+
 def record_setup(conversation: Conversation, new: StoredSetup) -> None:
     old = conversation.state.setup
     if _sent(new) != _sent(old) or not old.stamp:

@@ -1,4 +1,4 @@
-"""`context/create` and `context/update`."""
+"""`context/create` and `context/update`, and the way back from a session to its request."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from context_lsp.protocol.results import BreakdownResult
 from context_lsp.protocol.setup import Setup
 from context_lsp.protocol.wire import Json
 from context_lsp.sessions.compact import compact_if_due
-from context_lsp.sessions.configure import configured, record_setup, with_request
+from context_lsp.sessions.configure import configured, record_setup, with_envelope, with_request
 from context_lsp.sessions.conversation import Conversation
 from context_lsp.sessions.intake import read_arrivals, record_arrivals
 from context_lsp.sessions.limits import find_limits
@@ -33,9 +33,18 @@ def create(
     first = len(listed) - len(request.history) if isinstance(listed, list) else 0
     arrivals = read_arrivals(format, request.history, f"body.{key}", first)
     stored = configured(StoredSetup(parent_id=parent_id), setup, limits, conversation.defaults)
-    record_setup(conversation, with_request(stored, request))
+    record_setup(conversation, with_envelope(with_request(stored, request), body, request))
     record_arrivals(conversation, arrivals, offload=offload)
     conversation.render()
+
+
+def export(conversation: Conversation) -> Json:
+    """The body as it stands, with the other keys of the request that the session began as."""
+    setup = conversation.state.setup
+    if setup.envelope is None:
+        return conversation.render().body
+    items = conversation.items()
+    return formats.with_history(setup.format, setup.model, setup.envelope, items, repair=True)
 
 
 async def update(session: Session, params: UpdateParams) -> BreakdownResult:

@@ -1,9 +1,22 @@
 """Matching a history that someone else keeps, step by step, with the one that a session has."""
 
 from collections.abc import Sequence
+from hashlib import blake2b
+from itertools import accumulate
 
 from context_lsp.core.events import Rewound, Undone
 from context_lsp.sessions.conversation import Conversation
+
+
+def checksum(data: bytes) -> int:
+    """It fits in SQLite's integers."""
+    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+
+
+def prefix_hashes(conversation: str | None, sums: Sequence[int]) -> list[int]:
+    """By length, from 0. Those of two conversations with ids of their own never meet."""
+    seed = checksum(repr(conversation or "").encode())
+    return list(accumulate(sums, lambda *pair: checksum(b"%d %d" % pair), initial=seed))
 
 
 def common_start(conversation: Conversation, sums: Sequence[int]) -> int:

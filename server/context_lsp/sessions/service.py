@@ -17,9 +17,9 @@ from context_lsp.protocol.wire import Json
 from context_lsp.sessions import checkpoints, timeline
 from context_lsp.sessions.append import append
 from context_lsp.sessions.compact import Job, compact
-from context_lsp.sessions.configure import setup_of
+from context_lsp.sessions.configure import record_setup, setup_of
 from context_lsp.sessions.conversation import Conversation
-from context_lsp.sessions.create import create, update
+from context_lsp.sessions.create import create, export, update
 from context_lsp.sessions.fork import fork
 from context_lsp.sessions.gauge import breakdown_of
 from context_lsp.sessions.host import Host
@@ -29,6 +29,8 @@ from context_lsp.sessions.preview import Previews
 from context_lsp.sessions.recall import recall
 from context_lsp.sessions.registry import Registry
 from context_lsp.sessions.session import unknown_session
+from context_lsp.sessions.sync import Syncing
+from context_lsp.sessions.usage import prepared_body, record_usage
 from context_lsp.summarizers.model import Progress
 
 
@@ -47,6 +49,7 @@ class Service:
         self._host = host
         self._sessions = Registry(host, home)
         self._previews = Previews()
+        self._syncing = Syncing(self._sessions)
         self._recalled: set[int] = set()
 
     def set_defaults(self, settings: Settings) -> None:
@@ -107,9 +110,27 @@ class Service:
     async def prepare(self, given: params.PrepareParams) -> results.PrepareResult:
         return await prepare(self._sessions.get(given.session_id), given.rejected)
 
+    async def sync(self, given: params.SyncParams) -> results.SyncResult:
+        return await self._syncing.sync(given)
+
+    async def preview_sync(self, given: params.SyncParams) -> Json:
+        return await self._syncing.preview(given)
+
+    async def report_usage(self, session_id: str, prepare_id: str, usage: Json) -> None:
+        """For a reply that is not appended, because the next `sync` will bring it."""
+        await self._sessions.get(session_id).commit(
+            lambda c: record_usage(c, prepared_body(c, prepare_id, "prepareId"), usage), quick=True
+        )
+
+    async def warn(self, session_id: str, notice: results.Notice) -> None:
+        """It stays on the gauge until the next `sync`."""
+        await self._sessions.get(session_id).commit(
+            lambda c: record_setup(c, replace(c.state.setup, notices=(notice,))), quick=True
+        )
+
     async def export(self, session_id: str) -> Json:
         """The body as it stands, whether or not it fits."""
-        return await self._sessions.get(session_id).read(lambda c: c.render().body)
+        return await self._sessions.get(session_id).read(export)
 
     async def breakdown(self, given: params.BreakdownParams) -> results.Breakdown:
         session = self._sessions.get(given.session_id)
@@ -185,17 +206,25 @@ class Service:
             raise unknown_session(given.session_id)
         await self._sessions.erase()
 
+    async def delete_all(self, session_ids: list[str]) -> None:
+        for session_id in session_ids:
+            if self._sessions.database.find_session(session_id) is None:
+                raise unknown_session(session_id)
+        for session_id in session_ids:
+            await self._sessions.delete(session_id)
+        await self._sessions.erase()
+
+    async def older_than(self, days: float) -> list[results.SessionInfo]:
+        today, day = datetime.now(UTC), timedelta(days=1)
+        listed = (await self.list_sessions(params.ListParams())).sessions
+        return [s for s in listed if (today - datetime.fromisoformat(s.updated_at)) / day >= days]
+
     async def prune(self, days: float, synced_only: bool = False) -> list[results.SessionInfo]:
-        """Deletes the sessions that have not changed for so many days, and gives them."""
-        old, today = [], datetime.now(UTC)
-        for each in (await self.list_sessions(params.ListParams())).sessions:
-            age = (today - datetime.fromisoformat(each.updated_at)) / timedelta(days=1)
-            is_due = age >= days and (each.synced or not synced_only)
-            if is_due and await self._sessions.delete(each.session_id):
-                old.append(each)
-        if old or not synced_only:
+        old = [each for each in await self.older_than(days) if each.synced or not synced_only]
+        deleted = [each for each in old if await self._sessions.delete(each.session_id)]
+        if deleted or not synced_only:
             await self._sessions.erase()
-        return old
+        return deleted
 
     async def _change(
         self, session_id: str, make: Callable[[Conversation], None]

@@ -9,6 +9,9 @@ from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.wire import Json
 from context_lsp.sessions.conversation import Conversation
 
+# No tokenizer counts more than this for one of ours, and few templates add more than these tokens.
+_MOST_SLOPE, _HIDDEN = 2.2, 4000
+
 
 def current_body(conversation: Conversation) -> Prepared:
     state = conversation.state
@@ -39,8 +42,18 @@ def record_usage(conversation: Conversation, body: Prepared, usage: Json) -> Non
     tokens = formats.read_usage(setup.format, usage)
     if billed := formats.usage_of(setup.format, usage):
         conversation.record(Used(body.model, body.last_id, billed, round(time.time())))
-    if tokens and tokens <= setup.window and body.model == setup.model:
+    if tokens and body.model == setup.model and _is_plausible(conversation, body, tokens):
         calibrate(conversation, body, tokens)
+
+
+def _is_plausible(conversation: Conversation, body: Prepared, tokens: int) -> bool:
+    """Some servers report the sum of several rounds, which is no request's size."""
+    if tokens > conversation.state.setup.window:
+        return False
+    expected = max(body.estimate, conversation.size().scale.up(body.estimate))
+    if expected < _HIDDEN or tokens <= _MOST_SLOPE * expected + _HIDDEN:
+        return True
+    return any(notice.code == "storedContext" for notice in conversation.render().notices)
 
 
 def calibrate(conversation: Conversation, body: Prepared, tokens: int) -> None:

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -45,14 +45,11 @@ class Change(msgspec.Struct):
     prefixes: dict[int, int] = {}
 
 
-class Match(NamedTuple):
-    session_id: str
-    length: int
-
-
 class Database:
     def __init__(self, home: Path | None) -> None:
         self._home = home
+        # With no home, a search index lasts as long as its `Folder`.
+        self._in_memory: dict[str, Folder] = {}
         self._connections = Connections(home / "sessions.db" if home else None)
         self._query = self._connections.query
 
@@ -60,7 +57,8 @@ class Database:
         self._connections.close()
 
     def folder(self, session_id: str) -> Folder:
-        return Folder(self._home, session_id)
+        folder = Folder(self._home, session_id)
+        return folder if self._home else self._in_memory.setdefault(session_id, folder)
 
     def find_session(self, session_id: str) -> int | None:
         if not (session_id.isascii() and self._connections.exists()):
@@ -114,18 +112,18 @@ class Database:
         )
         return self._decode(rows[0][0]) if rows else None
 
-    def longest_match(self, hashes: Sequence[int]) -> Match | None:
+    def longest_match(self, hashes: Sequence[int]) -> str | None:
         """Among the sessions with the longest of these: one that ends there, or the newest."""
         end, size = len(hashes) if self._connections.exists() else 0, 16
         while end > 0:
             if rows := self._query(
-                "SELECT id, length FROM prefixes AS p JOIN sessions ON number = session"
+                "SELECT id FROM prefixes AS p JOIN sessions ON number = session"
                 " WHERE seq AND hash IN (SELECT value FROM json_each(?)) ORDER BY length DESC,"
                 " EXISTS (SELECT 1 FROM prefixes WHERE session = p.session AND length > p.length),"
                 " number DESC LIMIT 1",
                 encode(hashes[max(0, end - size) : end]),
             ):
-                return Match(*rows[0])
+                return str(rows[0][0])
             end, size = end - size, size * 8
         return None
 
