@@ -17,6 +17,18 @@ class _Event(Struct, frozen=True, omit_defaults=True):
     """Its `tag` is what is stored, so a class may be renamed."""
 
 
+class Added(Struct, frozen=True, array_like=True):
+    """The tokens in messages that are an agent's standing notices, and its instruction files."""
+
+    system_prompt: int = 0
+    instructions: int = 0
+
+    def __add__(self, other: "Added") -> "Added":
+        return Added(
+            self.system_prompt + other.system_prompt, self.instructions + other.instructions
+        )
+
+
 class Configured(_Event, frozen=True, tag="configured"):
     """New values for some fields of `StoredSetup`."""
 
@@ -37,6 +49,7 @@ class Appended(_Event, frozen=True, tag="appended"):
     media_bytes: int = 0
     # From the first thing that the user typed, for a session that is given no title.
     title: str = ""
+    added: Added = Added()
 
 
 class Counted(_Event, frozen=True, tag="settled"):
@@ -52,6 +65,8 @@ class Counted(_Event, frozen=True, tag="settled"):
     media_bytes: int = 0
     # Those of entries that this counter had not met.
     weights: dict[int, Weight] = {}
+    # It is part of `messages`.
+    added: Added = Added()
 
     @property
     def fixed(self) -> int:
@@ -116,6 +131,8 @@ class Matched(_Event, frozen=True, tag="followed"):
     kept: int
     # For each, a checksum, and the entry that it became or 0 for a compaction.
     added: list[tuple[int, int]]
+    # For a log: how many of the known model calls still stand.
+    calls: int | None = None
 
 
 Event = (

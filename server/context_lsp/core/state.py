@@ -46,6 +46,7 @@ class State:
         self.counted: events.Counted | None = None
         self.is_count_stored = False
         self.appended_since = 0
+        self.added = events.Added()
         self.media_bytes = 0
         self.first_words = ""
         self.prepared: dict[int, events.Prepared] = {}
@@ -106,6 +107,8 @@ class State:
                 self.calibration = event.calibration
             case events.Matched():
                 self.matched[event.kept :] = event.added
+                if event.calls is not None:
+                    del self.calls[event.calls :]
             case events.Used():
                 self.calls.append(event)
             case events.Configured(changes):
@@ -119,6 +122,7 @@ class State:
         self.is_count_stored = stored
         self.weights.setdefault(counted.counter, {}).update(counted.weights)
         self.counted, self.appended_since, self.media_bytes = counted, 0, counted.media_bytes
+        self.added = counted.added
 
     def _append(self, event: events.Appended) -> None:
         self.ids += event.ids
@@ -129,6 +133,7 @@ class State:
         )
         self.appended_since += sum(map(sum, event.weights))
         self.media_bytes += event.media_bytes
+        self.added += event.added
         self.first_words = self.first_words or event.title
         if self.counted and self.counted.counter != event.counter:
             self.counted = None

@@ -154,11 +154,12 @@ class Conversation:
         items = self.cache.items(view, self.entries)
         rendering = self.renderer.render(items)
         counted = self.renderer.count(rendering, view.epoch)
+        added = self.renderer.added(item.message for item in items if not item.summary)
         foreseen = (
             state.counted is not None
             and self._is_counted()
-            and (state.counted.fixed, self._estimate())
-            == (counted.fixed, counted.fixed + counted.messages)
+            and (state.counted.fixed, state.counted.instructions, self._estimate(), state.added)
+            == (counted.fixed, counted.instructions, counted.fixed + counted.messages, added)
         )
         if not foreseen:
             weights = {
@@ -168,7 +169,7 @@ class Conversation:
                 and item.entry_id not in view.weights
                 and view.is_as_appended(item.entry_id)
             }
-            state.set_count(replace(counted, weights=weights), stored=False)
+            state.set_count(replace(counted, weights=weights, added=added), stored=False)
         return rendering
 
     def size(self) -> Size:
@@ -197,7 +198,8 @@ class Conversation:
         size = self.size()
         if not self.state.is_count_stored:
             messages, media = size.estimate - size.counted.fixed, self.state.media_bytes
-            self.record(replace(size.counted, messages=messages, media_bytes=media))
+            added = self.state.added
+            self.record(replace(size.counted, messages=messages, media_bytes=media, added=added))
         change, self.change = self.change, Change()
         return change
 

@@ -3,11 +3,19 @@
 from collections.abc import Iterator
 
 from context_lsp.analysis.calls import describe, one_line
+from context_lsp.analysis.words import typed_text
 from context_lsp.core.limits import MIB
 from context_lsp.core.message import Call, Message, Text
 from context_lsp.counting import byte_limit
 from context_lsp.formats import pair_calls
-from context_lsp.protocol.results import Basis, Breakdown, BreakdownItem, Categories, Notice
+from context_lsp.protocol.results import (
+    Basis,
+    Breakdown,
+    BreakdownItem,
+    Categories,
+    Category,
+    Notice,
+)
 from context_lsp.sessions.conversation import Conversation, Size
 
 MANY_COMPACTIONS = 5
@@ -25,10 +33,12 @@ def breakdown_of(
     drafted += renderer.counter.opening if draft and not state.ids else 0
     used = size.scale.up(size.estimate + drafted)
     hidden_prompt, hidden_tools = _hidden(conversation, size)
+    added = state.added
+    fixed = counted.fixed + added.system_prompt + added.instructions
     # A provider may report less than our count of the fixed parts alone.
-    share = min(slope, (used - hidden_prompt - hidden_tools) / max(1, counted.fixed))
-    prompt = int(counted.system_prompt * share) + hidden_prompt
-    instructions = int(counted.instructions * share)
+    share = min(slope, (used - hidden_prompt - hidden_tools) / max(1, fixed))
+    prompt = int((counted.system_prompt + added.system_prompt) * share) + hidden_prompt
+    instructions = int((counted.instructions + added.instructions) * share)
     tools = int(counted.system_tools * share) + hidden_tools
     mcp_tools = int(counted.mcp_tools * share)
     blocked = used > budget.block_at
@@ -53,6 +63,7 @@ def breakdown_of(
         checkpoints=len(state.standing),
         revision=state.revision,
         warnings=[*renderer.setup.notices, *_warnings(conversation, size)],
+        unknown=_unknown(conversation, prompt, instructions, tools),
         items=_items(conversation, size, drafted) if detail else None,
     )
 
@@ -73,6 +84,24 @@ def _hidden(conversation: Conversation, size: Size) -> tuple[int, int]:
     hidden = max(0, int(size.scale.offset))
     tools = min(hidden, calibration.hidden_tools)
     return hidden - tools, tools
+
+
+def _unknown(
+    conversation: Conversation, prompt: int, instructions: int, tools: int
+) -> list[Category] | None:
+    """The categories of which an agent's log holds nothing. `None` for any other session."""
+    state = conversation.state
+    is_log = state.calibration and state.calibration.hidden_tools is not None
+    if not (is_log or any(notice.code == "noUsage" for notice in state.setup.notices)):
+        return None
+    # A log that holds the system prompt would hold the instruction files too.
+    missing: dict[Category, object] = {
+        "systemPrompt": not prompt,
+        "instructions": not (instructions or state.setup.native),
+        "systemTools": not tools,
+        "mcpTools": not state.setup.tools,
+    }
+    return [category for category, is_missing in missing.items() if is_missing]
 
 
 def _warnings(conversation: Conversation, size: Size) -> Iterator[Notice]:
@@ -144,9 +173,23 @@ def _items(conversation: Conversation, size: Size, drafted: int) -> list[Breakdo
         elif isinstance(call, Call):
             label = f"Result of {describe(call)}"
         else:
-            said = message.prose or ", ".join(map(describe, message.calls)) or message.text
+            said = (
+                typed_text(message)
+                or message.prose
+                or ", ".join(map(describe, message.calls))
+                or message.text
+            )
             label = f"{message.role.capitalize()}: {said or '(reasoning)'}"
         tokens = item.weight.tokens or item.weight.reasoning
+        for span, added in () if item.summary else conversation.renderer.spans_in(message):
+            if span.kind != "event":
+                category: Category = "systemPrompt" if span.kind == "prompt" else "instructions"
+                items.append(
+                    BreakdownItem(
+                        category=category, label=span.name, tokens=added, id=item.entry_id
+                    )
+                )
+                tokens -= added
         items.append(
             BreakdownItem(
                 category="messages", label=one_line(label, 100), tokens=tokens, id=item.entry_id
@@ -165,4 +208,4 @@ def _items(conversation: Conversation, size: Size, drafted: int) -> list[Breakdo
             category="systemTools", label="Not in the log (the agent's count)", tokens=tools
         ),
     ]
-    return sorted((item for item in items if item.tokens), key=lambda item: -item.tokens)
+    return sorted((item for item in items if item.tokens > 0), key=lambda item: -item.tokens)

@@ -1,23 +1,27 @@
 """A session's set-up made ready for use: it turns a view into a request, and counts that."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter as Tally
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from context_lsp import formats
+from context_lsp.analysis.notices import Span, instruction_files, spans
 from context_lsp.core.budget import Budget
-from context_lsp.core.events import Counted
-from context_lsp.core.message import Message, Weight
+from context_lsp.core.events import Added, Counted
+from context_lsp.core.message import Message, Text, Weight
 from context_lsp.core.request import Function, Preamble, Rendering, Tool
 from context_lsp.core.settings import EffectiveSettings
 from context_lsp.core.stored_setup import StoredSetup
 from context_lsp.core.view import Item
 from context_lsp.counting import counter_for
+from context_lsp.counting.counter import Fixed
 from context_lsp.protocol.results import BreakdownItem, Category
 
 _PORTABLE_NAME = re.compile(r"[a-zA-Z0-9_-]+")
+_MOST_REMEMBERED = 20_000
 RECALL = "context_recall"
 RECALL_TOOL = Tool(
     {
@@ -45,6 +49,7 @@ class Renderer:
         self.counter = counter_for(setup.model, setup.format)
         self.budget = Budget.of(setup.window, settings)
         self._weights: dict[Message, Weight] = {}
+        self._spans: dict[Message, list[tuple[Span, int]]] = {}
 
     @cached_property
     def preamble(self) -> Preamble:
@@ -108,25 +113,58 @@ class Renderer:
             media_bytes,
         )
 
+    def spans_in(self, message: Message) -> list[tuple[Span, int]]:
+        """What the agent put in `message` by itself, each with its tokens."""
+        if message.role == "assistant" or not any(type(part) is Text for part in message.parts):
+            return []
+        if (known := self._spans.get(message)) is None:
+            if len(self._spans) >= _MOST_REMEMBERED:
+                self._spans.clear()
+            known = [(span, self.counter.text(span.text)) for span in spans(message)]
+            self._spans[message] = known
+        return known
+
+    def added(self, messages: Iterable[Message]) -> Added:
+        totals = Tally[str]()
+        for message in messages:
+            for span, tokens in self.spans_in(message):
+                totals[span.kind] += tokens
+        return Added(totals["prompt"], totals["instructions"])
+
+    @cached_property
+    def instruction_files(self) -> list[tuple[Span, int]]:
+        """Those that were given as such, and those that an agent put in its system prompt."""
+        setup, counter = self.setup, self.counter
+        texts = [(each.name, formats.instruction_text(each)) for each in setup.instructions]
+        files = [(Span("instructions", name, text), counter.text(text)) for name, text in texts]
+        if files:
+            sizes = [tokens for _, tokens in files]
+            given = _total(self._empty.system, counter.weigh) - _total(self._prompt, counter.weigh)
+            # The heaviest file takes the framing, which is a few tokens either way.
+            at = sizes.index(max(sizes))
+            files[at] = files[at][0], sizes[at] + given - sum(sizes)
+        inside = (span for message in self._prompt for span in instruction_files(message))
+        return files + [(span, counter.text(span.text)) for span in inside]
+
+    @cached_property
+    def mcp_servers(self) -> dict[str, dict[str, int]]:
+        """The tokens of each server's tools, by name."""
+        servers: dict[str, dict[str, int]] = {}
+        for function, tokens in zip(self._empty.functions, self._fixed.functions, strict=True):
+            if (server := self._servers.get(function.name)) is not None:
+                servers.setdefault(server, {})[function.name] = tokens
+        return servers
+
     @cached_property
     def fixed_items(self) -> list[BreakdownItem]:
         """All that is not history. They add up to its exact count."""
-        setup, counter = self.setup, self.counter
-        fixed = counter.fixed(self._empty.system, self._empty.functions, setup.options)
-        whole = _total(self._empty.system, counter.weigh)
-        files = [counter.text(formats.instruction_text(each)) for each in setup.instructions]
-        prompt = whole
-        if files:
-            bare = self.render((), replace(self.preamble, instructions=(), tools=()))
-            prompt = _total(bare.system, counter.weigh)
-            # The heaviest file takes the framing, which is a few tokens either way.
-            files[files.index(max(files))] += whole - prompt - sum(files)
+        fixed, whole = self._fixed, _total(self._empty.system, self.counter.weigh)
+        files = [_item("instructions", file.name, size) for file, size in self.instruction_files]
         items = [
-            _item("systemPrompt", "System prompt", prompt),
+            _item("systemPrompt", "System prompt", whole - sum(file.tokens for file in files)),
             _item("systemPrompt", "Output schema and options", fixed.system - whole),
+            *files,
         ]
-        for instruction, tokens in zip(setup.instructions, files, strict=True):
-            items.append(_item("instructions", instruction.name, tokens))
         tools = [
             _item("mcpTools", f"{server}: {function.name}", tokens)
             if (server := self._servers.get(function.name)) is not None
@@ -137,6 +175,17 @@ class Renderer:
         holder: Category = "mcpTools" if only_mcp else "systemTools"
         tools.append(_item(holder, "The provider's prompt about tools", fixed.tool_prompt))
         return [item for item in (*items, *tools) if item.tokens > 0]
+
+    @cached_property
+    def _fixed(self) -> Fixed:
+        return self.counter.fixed(self._empty.system, self._empty.functions, self.setup.options)
+
+    @cached_property
+    def _prompt(self) -> tuple[Message, ...]:
+        """The system text, without the instruction files that were given apart from it."""
+        if not self.setup.instructions:
+            return self._empty.system
+        return self.render((), replace(self.preamble, instructions=(), tools=())).system
 
     @cached_property
     def _empty(self) -> Rendering:
