@@ -86,7 +86,26 @@ def ratios(home: str) -> None:
             *appends, theirs = in_turn(15, *[append(medium)] * 9, count)
             report(f"append at 500k / {peer}", median(appends), theirs, target)
         compactions = in_turn(len(forks), lambda: server("compact", sessionId=forks.pop()), recount)
-        report("builtin compaction of 500k / litellm recount", *compactions, 8)
+        report("builtin compaction of 500k / litellm recount", *compactions, 5)
+
+
+def later_compactions(home: str) -> None:
+    """Each session has been compacted before, and then gets the same 50,000 new tokens."""
+    with Connection(home) as server:
+
+        def session_after(tokens: int) -> str:
+            setup = SETUP | {"window": 128_000, "body": {"messages": conversation(tokens)}}
+            session = server("create", **setup)["sessionId"]
+            server("compact", sessionId=session)
+            return session
+
+        def compaction(session: str) -> float:
+            server("append", sessionId=session, messages=conversation(50_000))
+            return seconds(partial(server, "compact", sessionId=session))
+
+        sessions = session_after(2_000_000), session_after(200_000)
+        timings = [[compaction(session) for session in sessions] for _ in range(7)]
+        report("later compaction at 2M / at 200k", *map(median, zip(*timings, strict=True)), 1.5)
 
 
 def pastes(home: str) -> None:
@@ -154,6 +173,6 @@ if __name__ == "__main__":
     # Not in the system's temporary folder, which may be memory and not a disk.
     scratch = Path(__file__).parents[1] / ".cache"
     scratch.mkdir(exist_ok=True)
-    for part in (ratios, pastes, memory, growth):
+    for part in (ratios, later_compactions, pastes, memory, growth):
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             part(folder)

@@ -42,9 +42,10 @@ def export(conversation: Conversation) -> Json:
     """The body as it stands, with the other keys of the request that the session began as."""
     setup = conversation.state.setup
     if setup.envelope is None:
-        return conversation.render().body
+        return {"model": setup.model} | conversation.render().body
+    envelope = setup.envelope | ({"model": setup.model} if "model" in setup.envelope else {})
     items = conversation.items()
-    return formats.with_history(setup.format, setup.model, setup.envelope, items, repair=True)
+    return formats.with_history(setup.format, setup.model, envelope, items, repair=True)
 
 
 async def update(session: Session, params: UpdateParams) -> BreakdownResult:
