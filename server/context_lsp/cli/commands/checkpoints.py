@@ -21,7 +21,7 @@ async def checkpoints(target: str | None, number: int | None, as_json: bool) -> 
     TARGET is as for `show`. Without it, this folder's newest conversation is read.
     """
     if target and number is None and re.fullmatch(r"\d{1,9}", target):
-        target, number = None, int(target)
+        number, target = int(target), None
     # A bare word that names no file was meant as a session's id, and is reported as that.
     stored = bool(target and target.isalnum() and not os.path.lexists(target))
     async with targets.opened(target, stored) as (sessions, session_id):
