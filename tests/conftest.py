@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -31,9 +32,16 @@ AMBIENT_PREFIXES = (
     "ASSISTANT_SUMMARIZER_",
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
+    "OPENCODE_",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
 )
 for variable in [name for name in os.environ if name.startswith(AMBIENT_PREFIXES)]:
     del os.environ[variable]
+# Nor must their agents' settings and logs. The end-to-end tests keep their programs in the cache.
+os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+USER_HOME = tempfile.TemporaryDirectory()
+os.environ.update(HOME=USER_HOME.name, USERPROFILE=USER_HOME.name)
 
 
 def pytest_addoption(parser):

@@ -51,10 +51,6 @@ class Conversation(RuleBasedStateMachine):
     def ask(self, method, **params):
         return self.server(method, sessionId=self.session, **params)
 
-    def at_rest(self):
-        while tasks := asyncio.all_tasks(self.server.loop):
-            self.server.loop.run_until_complete(asyncio.wait(tasks))
-
     def text(self, size):
         self.count += 1
         return f"mark{self.count}x {filler(size, self.count)}"
@@ -96,7 +92,7 @@ class Conversation(RuleBasedStateMachine):
     @rule()
     def compact_and_undo(self):
         self.prepare()
-        self.at_rest()
+        self.server.at_rest()
         before = self.prepared()
         if self.ask("compact")["checkpoint"]:
             self.ask("undo")
@@ -104,7 +100,7 @@ class Conversation(RuleBasedStateMachine):
 
     @rule(after=st.integers(0, 12))
     def cancel(self, after):
-        self.at_rest()
+        self.server.at_rest()
         before = self.ask("checkpoints")
         task = self.server.start("compact", sessionId=self.session)
         for _ in range(after):
@@ -121,7 +117,7 @@ class Conversation(RuleBasedStateMachine):
     @has_entries
     @rule(data=st.data())
     def pin(self, data):
-        self.at_rest()
+        self.server.at_rest()
         entry_id = data.draw(st.sampled_from(sorted(self.texts)))
         [entry] = self.ask("timeline", afterId=entry_id - 1, limit=1)["entries"]
         if entry["state"] != "compacted" and len(entry["text"]) < 600 and len(self.pinned) < 8:
@@ -155,7 +151,7 @@ class Conversation(RuleBasedStateMachine):
 
     @rule()
     def restart(self):
-        self.at_rest()
+        self.server.at_rest()
         before = self.ask("breakdown")
         self.server.close()
         self.server = Local(Path(self.folder.name))

@@ -35,6 +35,10 @@ class Local:
         answer = self.loop.run_until_complete(self.start(method, **params))
         return json.loads(json.dumps(to_builtins(answer)))
 
+    def at_rest(self):
+        while tasks := asyncio.all_tasks(self.loop):
+            self.loop.run_until_complete(asyncio.wait(tasks))
+
     def close(self):
         tasks = asyncio.all_tasks(self.loop)
         for task in tasks:

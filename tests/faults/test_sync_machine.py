@@ -1,0 +1,158 @@
+"""Any order of whole-history requests, edits, compactions and restarts keeps the promises."""
+
+import random
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from benchmarks.stdio import Connection
+from context_lsp.protocol.errors import RequestFailedError
+from tests.support.local import Local
+from tests.support.rules import violations
+from tests.support.talk import (
+    assistant,
+    filler,
+    spell_reply,
+    spell_results,
+    spell_user,
+    text_in,
+    user,
+)
+
+KEYS = {"openai-responses": "input", "gemini": "contents"}
+sizes = st.sampled_from([5, 300, 1500, 6000])
+
+
+class Client(RuleBasedStateMachine):
+    """Each of its steps ends on the user's side, so that it can be sent."""
+
+    @initialize(
+        format=st.sampled_from(["openai-chat", "openai-responses", "anthropic", "gemini"]),
+        conversation=st.sampled_from([None, "mine"]),
+    )
+    def begin(self, format, conversation):
+        self.folder = tempfile.TemporaryDirectory()
+        self.server = Local(Path(self.folder.name))
+        self.format, self.conversation, self.count = format, conversation, 0
+        self.steps, self.abandoned = [spell_user(format, "Never touch prod.")], []
+        self.sent = {}
+        self.sync()
+
+    def teardown(self):
+        if hasattr(self, "server"):
+            self.server.close()
+            self.folder.cleanup()
+
+    def text(self, size):
+        self.count += 1
+        return f"mark{self.count}x {filler(size, self.count)}"
+
+    def sync(self):
+        history = [message for step in self.steps for message in step]
+        body = {KEYS.get(self.format, "messages"): history, "seed": 7}
+        setup = {"format": self.format, "model": "gpt-4o", "window": 5000}
+        answer = self.server("sync", body=body, conversation=self.conversation, **setup)
+        gauge, self.session = answer["breakdown"], answer["sessionId"]
+        assert violations(self.format, answer["body"]) == []
+        assert gauge["used"] <= gauge["blockAt"]
+        assert answer["changed"] == (answer["body"] != body) == bool(gauge["checkpoints"])
+        assert answer["body"]["seed"] == 7 and "Never touch prod." in text_in(answer["body"])
+        marks = {word for word in text_in(answer["body"]).split() if word.startswith("mark")}
+        assert all(mark.rstrip(".,:…") in text_in(body) for mark in marks)
+        self.sent[self.session] = history
+        return answer
+
+    @rule(size=sizes)
+    def talk(self, size):
+        text = self.text(size)
+        reply = spell_reply(self.format, text) if self.format == "gemini" else [assistant(text)]
+        self.go_on([*reply, *spell_user(self.format, self.text(5))])
+
+    @rule(size=sizes)
+    def use_a_tool(self, size):
+        text, ids = self.text(size), [f"c{self.count}"]
+        self.go_on([*spell_reply(self.format, ids[0], ids), *spell_results(self.format, ids, text)])
+
+    def go_on(self, step):
+        session, self.steps = self.session, [*self.steps, step]
+        assert self.sync()["sessionId"] == session
+
+    @rule(data=st.data())
+    def go_back(self, data):
+        self.abandoned.append(self.steps)
+        self.steps = self.steps[: data.draw(st.integers(1, len(self.steps)))]
+        self.sync()
+
+    @precondition(lambda self: self.abandoned)
+    @rule()
+    def return_to_a_branch(self):
+        self.steps = self.abandoned.pop()
+        self.sync()
+
+    @rule(method=st.sampled_from(["compact", "undo"]))
+    def compact_or_undo(self, method):
+        try:
+            self.server(method, sessionId=self.session)
+        except RequestFailedError as error:
+            assert error.reason == "nothingToUndo"
+        self.sync()
+
+    @rule()
+    def restart(self):
+        self.server.at_rest()
+        before = self.sync()
+        self.server.close()
+        self.server = Local(Path(self.folder.name))
+        after = self.sync()
+        assert (after["sessionId"], after["body"]) == (before["sessionId"], before["body"])
+
+    @rule()
+    def nothing_is_lost(self):
+        for session, history in self.sent.items():
+            entries = self.server("timeline", sessionId=session, limit=10**4)["entries"]
+            assert [entry["message"] for entry in entries] == history
+
+
+@pytest.mark.timeout(7200)
+def test_any_order_of_synced_requests(long_run):
+    chosen = settings(max_examples=600 if long_run else 25, stateful_step_count=30)
+    run_state_machine_as_test(Client, settings=chosen)
+
+
+@pytest.mark.timeout(7200)
+def test_kill_9_leaves_a_synced_conversation_as_one_whole_session(home, long_run):
+    chance, history, sessions = random.Random(9), [user("Never touch prod.")], set()
+
+    def sync(server):
+        answer = server("sync", body={"model": "gpt-4o", "messages": history}, window=6000)
+        assert "Never touch prod." in text_in(answer["body"])
+        sessions.add(answer["sessionId"])
+
+    for _ in range(300 if long_run else 6):
+        with Connection(home) as server:
+            sync(server)
+            killer = threading.Timer(chance.uniform(0, 0.15), server.process.kill)
+            killer.start()
+            with suppress(EOFError, BrokenPipeError):
+                while True:
+                    history += [assistant(filler(chance.choice([20, 900]), len(history)))]
+                    history += [user(f"Step {len(history)}")]
+                    sync(server)
+            killer.join()
+    with Connection(home) as server:
+        sync(server)
+        assert [each["sessionId"] for each in server("list")["sessions"]] == [*sessions]
+        entries = server("timeline", sessionId=sessions.pop(), limit=10**6)["entries"]
+        assert [entry["message"] for entry in entries] == history
