@@ -42,6 +42,8 @@ class StoredSetup(Struct, frozen=True):
     synced: bool = False
     # The path of the log that this session tracks.
     follows: str | None = None
+    # It follows that log only to show it on a gauge, and is deleted when newer ones replace it.
+    automatic: bool = False
     # For either, what the user gave, which holds whatever the log or a request says.
     chosen_model: str | None = None
     chosen_window: int | None = None

@@ -8,6 +8,7 @@ from lsprotocol import types
 
 from context_lsp.lsp.protocol import ClientError, Protocol
 from context_lsp.protocol import methods, results
+from context_lsp.protocol.conversations import Active
 from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.validation import read
 from context_lsp.sessions.host import Host
@@ -21,7 +22,8 @@ class Client(Host):
         self._protocol = protocol
         self._has_secrets = False
         self._refreshes_lenses = False
-        # The model and window of the session that was last at work, by which lenses count.
+        # Lenses count by the session on the gauge, or else by the one that was last at work.
+        self._shown: str | None = None
         self.current: tuple[str, int] | None = None
 
     def learn(self, capabilities: types.ClientCapabilities) -> None:
@@ -35,7 +37,17 @@ class Client(Host):
 
     def changed(self, change: results.DidChange) -> None:
         self._protocol.tell(methods.DID_CHANGE, change)
-        earlier, self.current = self.current, (change.breakdown.model, change.breakdown.window)
+        if self._shown in (None, change.session_id):
+            self._count_by(change.breakdown)
+
+    def activated(self, active: Active) -> None:
+        self._protocol.tell(methods.DID_ACTIVATE, active)
+        self._shown = active.conversation.session_id if active.conversation else None
+        if active.breakdown:
+            self._count_by(active.breakdown)
+
+    def _count_by(self, breakdown: results.Breakdown) -> None:
+        earlier, self.current = self.current, (breakdown.model, breakdown.window)
         if self._refreshes_lenses and self.current != earlier:
             self._protocol.prompt(types.WORKSPACE_CODE_LENS_REFRESH)
 

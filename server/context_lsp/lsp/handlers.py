@@ -71,6 +71,8 @@ def handlers(service: Service, client: Client) -> dict[str, Handler]:
         "context/import": service.import_file,
         "context/discover": workspace.discover,
         "context/agentSessions": workspace.agent_sessions,
+        "context/conversations": lambda given: service.watch.conversations(given),
+        "context/watch": lambda given: service.watch.watch(given),
     }
     table = {name: _checked(REQUESTS[name].params, served[name]) for name in REQUESTS}
     return table | {types.WORKSPACE_EXECUTE_COMMAND: _checked(Command, execute)}

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from context_lsp.protocol import params, results
+from context_lsp.protocol import conversations, params, results
 from context_lsp.protocol.wire import Wire
 from context_lsp.protocol.workspace import AgentSessionsResult, DiscoverResult
 
@@ -10,6 +10,7 @@ VERSION = 1
 DID_CHANGE = "context/didChange"
 DID_COMPACT = "context/didCompact"
 DID_DELETE = "context/didDelete"
+DID_ACTIVATE = "context/didActivate"
 SUMMARIZE = "context/summarize"
 SECRET = "context/secret"
 
@@ -43,12 +44,17 @@ REQUESTS = {
     "context/import": Signature(params.ImportParams, results.ImportResult),
     "context/discover": Signature(params.DiscoverParams, DiscoverResult),
     "context/agentSessions": Signature(params.AgentSessionsParams, AgentSessionsResult),
+    "context/conversations": Signature(
+        conversations.ConversationsParams, conversations.ConversationsResult
+    ),
+    "context/watch": Signature(conversations.WatchParams, conversations.Active),
 }
 
 NOTIFICATIONS = {
     DID_CHANGE: results.DidChange,
     DID_COMPACT: results.DidCompact,
     DID_DELETE: results.DidDelete,
+    DID_ACTIVATE: conversations.Active,
 }
 
 SERVER_REQUESTS = {

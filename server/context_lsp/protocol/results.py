@@ -99,6 +99,7 @@ class SessionInfo(Wire, kw_only=True):
     folder: str | None = None
     conversation: str | None = None
     synced: bool | None = None
+    automatic: bool | None = None
 
 
 class BreakdownResult(Wire, kw_only=True):

@@ -219,6 +219,7 @@ class Conversation:
             "folder": setup.folder,
             "conversation": setup.conversation,
             "synced": setup.synced or None,
+            "automatic": (setup.automatic and setup.follows is not None) or None,
         }
 
     def _is_counted(self) -> bool:

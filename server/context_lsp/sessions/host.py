@@ -1,5 +1,6 @@
 """What the service asks of the front end that runs it."""
 
+from context_lsp.protocol.conversations import Active
 from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.results import (
     DidChange,
@@ -23,6 +24,9 @@ class Host:
 
     def deleted(self, news: DidDelete) -> None:
         """A session is gone."""
+
+    def activated(self, active: Active) -> None:
+        """The gauge should show another conversation."""
 
     async def summarize(self, params: SummarizeParams) -> SummarizeResult:
         raise RequestFailedError("summaryFailed", "This client offers no `context/summarize`.")

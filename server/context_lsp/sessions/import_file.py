@@ -21,7 +21,9 @@ from context_lsp.sessions.registry import Registry
 from context_lsp.sessions.session import Session
 
 
-async def import_file(registry: Registry, params: ImportParams) -> ImportResult:
+async def import_file(
+    registry: Registry, params: ImportParams, automatic: bool = False
+) -> ImportResult:
     path = Path(os.path.expanduser(params.path)).absolute()  # noqa: PTH111
     log = FollowedLog(path, Follower(path, params.format, growing=bool(params.follow)))
     transcript = await asyncio.to_thread(log.follower.read)
@@ -33,7 +35,11 @@ async def import_file(registry: Registry, params: ImportParams) -> ImportResult:
         stored = configured(StoredSetup(), setup, sized, conversation.defaults)
         if params.follow:
             stored = replace(
-                stored, follows=str(path), chosen_model=params.model, chosen_window=params.window
+                stored,
+                automatic=automatic,
+                follows=str(path),
+                chosen_model=params.model,
+                chosen_window=params.window,
             )
         log.record(conversation, stored, transcript)
 

@@ -5,7 +5,9 @@ import os
 from collections.abc import Callable
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import convert, to_builtins
 from msgspec.structs import replace
@@ -33,6 +35,9 @@ from context_lsp.sessions.sync import Syncing
 from context_lsp.sessions.usage import prepared_body, record_usage
 from context_lsp.summarizers.model import Progress
 
+if TYPE_CHECKING:
+    from context_lsp.sessions.watch import Watch
+
 
 def default_home() -> Path:
     if home := os.environ.get("CONTEXT_LSP_HOME"):
@@ -55,7 +60,18 @@ class Service:
     def set_defaults(self, settings: Settings) -> None:
         self._sessions.set_defaults(to_builtins(settings))
 
+    @cached_property
+    def watch(self) -> "Watch":
+        from context_lsp.sessions.watch import Watch
+
+        async def stored() -> list[results.SessionInfo]:
+            return (await self.list_sessions(params.ListParams())).sessions
+
+        return Watch(self._sessions, stored)
+
     def close(self) -> None:
+        if "watch" in vars(self):
+            self.watch.stop()
         self._sessions.close()
 
     async def measure(self, given: params.MeasureParams) -> results.Breakdown:
