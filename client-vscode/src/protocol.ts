@@ -26,17 +26,26 @@ export interface Requests {
   "context/import": { params: ImportParams; result: ImportResult };
   "context/discover": { params: DiscoverParams; result: DiscoverResult };
   "context/agentSessions": { params: AgentSessionsParams; result: AgentSessionsResult };
+  "context/conversations": { params: ConversationsParams; result: ConversationsResult };
+  "context/watch": { params: WatchParams; result: Active };
 }
 
 export interface Notifications {
   "context/didChange": DidChange;
   "context/didCompact": DidCompact;
   "context/didDelete": DidDelete;
+  "context/didActivate": Active;
 }
 
 export interface ServerRequests {
   "context/summarize": { params: SummarizeParams; result: SummarizeResult };
   "context/secret": { params: SecretParams; result: string | null };
+}
+
+export interface Active {
+  conversation?: ConversationInfo;
+  breakdown?: Breakdown;
+  held: boolean;
 }
 
 export interface AgentSession {
@@ -175,6 +184,33 @@ export interface CompactResult {
   previewId?: string;
   reason?: string;
   breakdown: Breakdown;
+}
+
+export interface ConversationInfo {
+  sessionId?: string;
+  path?: string;
+  title: string;
+  agent?: string;
+  agentName?: string;
+  conversation?: string;
+  folder?: string;
+  here: boolean;
+  updatedAt: string;
+  model?: string;
+  used?: number;
+  window?: number;
+  bytes?: number;
+  synced?: boolean;
+  forkOf?: string;
+  subAgent?: boolean;
+}
+
+export interface ConversationsParams {
+  roots: string[];
+}
+
+export interface ConversationsResult {
+  conversations: ConversationInfo[];
 }
 
 export interface CreateParams {
@@ -403,6 +439,7 @@ export interface SessionInfo {
   folder?: string;
   conversation?: string;
   synced?: boolean;
+  automatic?: boolean;
 }
 
 export interface SessionResult {
@@ -547,4 +584,12 @@ export interface UpdateParams {
   plan?: string;
   settings?: Settings;
   sessionId: string;
+}
+
+export interface WatchParams {
+  roots: string[];
+  sessionId?: string;
+  path?: string;
+  hold?: boolean;
+  since?: number;
 }
