@@ -9,7 +9,7 @@ from context_lsp.core.calibration import Calibration
 from context_lsp.core.message import Weight
 from context_lsp.core.usage import Usage
 from context_lsp.core.view import Edit, Mask
-from context_lsp.protocol.results import Trigger
+from context_lsp.protocol.results import Notice, Trigger
 from context_lsp.protocol.wire import Json
 
 
@@ -67,6 +67,7 @@ class Counted(_Event, frozen=True, tag="settled"):
     weights: dict[int, Weight] = {}
     # It is part of `messages`.
     added: Added = Added()
+    notices: tuple[Notice, ...] = ()
 
     @property
     def fixed(self) -> int:

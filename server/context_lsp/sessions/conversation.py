@@ -154,10 +154,11 @@ class Conversation:
         items = self.cache.items(view, self.entries)
         rendering = self.renderer.render(items)
         counted = self.renderer.count(rendering, view.epoch)
-        added = self.renderer.added(item.message for item in items if not item.summary)
+        added = self.renderer.added(item.message for item in shown(items) if not item.summary)
         foreseen = (
             state.counted is not None
             and self._is_counted()
+            and state.counted.notices == counted.notices
             and (state.counted.fixed, state.counted.instructions, self._estimate(), state.added)
             == (counted.fixed, counted.instructions, counted.fixed + counted.messages, added)
         )
@@ -234,6 +235,11 @@ class Conversation:
         assert state.counted is not None
         opening = self.renderer.counter.opening if state.appended_since else 0
         return state.counted.fixed + (state.counted.messages or opening) + state.appended_since
+
+
+def shown(items: list[Item]) -> list[Item]:
+    """Without those that a provider's own compaction keeps from its model."""
+    return items[max((i for i, item in enumerate(items) if item.message.restarts), default=0) :]
 
 
 def now() -> str:

@@ -16,7 +16,7 @@ from context_lsp.protocol.results import (
     Category,
     Notice,
 )
-from context_lsp.sessions.conversation import Conversation, Size
+from context_lsp.sessions.conversation import Conversation, Size, shown
 
 MANY_COMPACTIONS = 5
 _BYTES_PER_TOKEN = 4
@@ -62,7 +62,7 @@ def breakdown_of(
         state="blocked" if blocked else "idle",
         checkpoints=len(state.standing),
         revision=state.revision,
-        warnings=[*renderer.setup.notices, *_warnings(conversation, size)],
+        warnings=[*renderer.setup.notices, *counted.notices, *_warnings(conversation, size)],
         unknown=_unknown(conversation, prompt, instructions, tools),
         items=_items(conversation, size, drafted) if detail else None,
     )
@@ -147,23 +147,24 @@ def _warnings(conversation: Conversation, size: Size) -> Iterator[Notice]:
             message=f"The request is about {weight / MIB:.0f} MiB, and the provider takes at most "
             f"{limit // MIB} MiB. Compact, or send fewer pictures and files.",
         )
-    if renderer.repeated_tools:
+    repeated, misnamed = renderer.tool_faults
+    if repeated:
         yield Notice(
             code="duplicateTools",
-            message=f"More than one tool is named {', '.join(renderer.repeated_tools)}. A provider "
+            message=f"More than one tool is named {', '.join(repeated)}. A provider "
             "may refuse that: rename them.",
         )
-    if renderer.misnamed_tools:
+    if misnamed:
         yield Notice(
             code="toolName",
             message="OpenAI and Anthropic take only letters, digits, _ and - in a tool's name. "
-            f"Rename {one_line(', '.join(renderer.misnamed_tools), 200)}.",
+            f"Rename {one_line(', '.join(misnamed), 200)}.",
         )
 
 
 def _items(conversation: Conversation, size: Size, drafted: int) -> list[BreakdownItem]:
     items = list(conversation.renderer.fixed_items)
-    view = conversation.items()
+    view = shown(conversation.items())
     answers = pair_calls([item.message for item in view]).answers
     calls = {index: view[at].message.parts[part] for (index, _), (at, part) in answers.items()}
     for index, item in enumerate(view):

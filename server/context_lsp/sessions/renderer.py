@@ -1,8 +1,7 @@
 """A session's set-up made ready for use: it turns a view into a request, and counts that."""
 
-import re
 from collections import Counter as Tally
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -20,7 +19,6 @@ from context_lsp.counting import counter_for
 from context_lsp.counting.counter import Fixed
 from context_lsp.protocol.results import BreakdownItem, Category
 
-_PORTABLE_NAME = re.compile(r"[a-zA-Z0-9_-]+")
 _MOST_REMEMBERED = 20_000
 RECALL = "context_recall"
 RECALL_TOOL = Tool(
@@ -54,30 +52,25 @@ class Renderer:
     @cached_property
     def preamble(self) -> Preamble:
         setup = self.setup
-        adds_recall = self.settings.recall_tool and RECALL not in self._servers
+        names = (function.name for tool in setup.tools for function in formats.read_tool(tool.raw))
+        adds_recall = self.settings.recall_tool and RECALL not in names
         tools = (*setup.tools, RECALL_TOOL) if adds_recall else setup.tools
-        return Preamble(setup.native, setup.system_prompt, setup.instructions, tools)
+        keeps_marks = self.settings.cache_marks or setup.synced or bool(setup.follows)
+        system = setup.native, setup.system_prompt, setup.instructions
+        return Preamble(*system, tools, options=setup.options, keeps_cache_marks=keeps_marks)
 
     @cached_property
     def system_text(self) -> str:
         return "\n\n".join(message.prose for message in self._empty.system)
 
     @cached_property
-    def repeated_tools(self) -> list[str]:
-        names = [function.name for function in self._declared]
-        return sorted({name for name in names if names.count(name) > 1})
+    def tool_faults(self) -> tuple[list[str], list[str]]:
+        return formats.tool_faults(self.setup.format, self.setup.tools)
 
     @cached_property
-    def misnamed_tools(self) -> list[str]:
-        """Renaming them here would leave the client with calls that it does not know."""
-        if self.setup.format not in ("anthropic", "openai-responses", "openai-chat"):
-            return []
-        names = (function.name for function in self._declared if not function.builtin)
-        return [name for name in names if not _PORTABLE_NAME.fullmatch(name)]
-
-    @cached_property
-    def _declared(self) -> list[Function]:
-        return [function for tool in self.setup.tools for function in formats.read_tool(tool.raw)]
+    def functions(self) -> list[tuple[Function, int]]:
+        """Those that are sent, each with its tokens."""
+        return list(zip(self._empty.functions, self._fixed.functions, strict=True))
 
     def render(self, items: Sequence[Item], preamble: Preamble | None = None) -> Rendering:
         setup = self.setup
@@ -111,6 +104,7 @@ class Renderer:
             totals.get("mcpTools", 0),
             messages,
             media_bytes,
+            notices=rendering.notices,
         )
 
     def spans_in(self, message: Message) -> list[tuple[Span, int]]:
@@ -147,15 +141,6 @@ class Renderer:
         return files + [(span, counter.text(span.text)) for span in inside]
 
     @cached_property
-    def mcp_servers(self) -> dict[str, dict[str, int]]:
-        """The tokens of each server's tools, by name."""
-        servers: dict[str, dict[str, int]] = {}
-        for function, tokens in zip(self._empty.functions, self._fixed.functions, strict=True):
-            if (server := self._servers.get(function.name)) is not None:
-                servers.setdefault(server, {})[function.name] = tokens
-        return servers
-
-    @cached_property
     def fixed_items(self) -> list[BreakdownItem]:
         """All that is not history. They add up to its exact count."""
         fixed, whole = self._fixed, _total(self._empty.system, self.counter.weigh)
@@ -166,10 +151,10 @@ class Renderer:
             *files,
         ]
         tools = [
-            _item("mcpTools", f"{server}: {function.name}", tokens)
-            if (server := self._servers.get(function.name)) is not None
+            _item("mcpTools", f"{function.server}: {function.name}", tokens)
+            if function.server is not None
             else _item("systemTools", function.name, tokens)
-            for function, tokens in zip(self._empty.functions, fixed.functions, strict=True)
+            for function, tokens in self.functions
         ]
         only_mcp = all(tool.category == "mcpTools" for tool in tools)
         holder: Category = "mcpTools" if only_mcp else "systemTools"
@@ -190,11 +175,6 @@ class Renderer:
     @cached_property
     def _empty(self) -> Rendering:
         return self.render(())
-
-    @cached_property
-    def _servers(self) -> Mapping[str, str | None]:
-        tools = self.setup.tools
-        return {f.name: tool.server for tool in tools for f in formats.read_tool(tool.raw)}
 
 
 def _item(category: Category, label: str, tokens: int) -> BreakdownItem:
