@@ -9,6 +9,7 @@ them, and `GET /requests` gives what it has been asked.
 """
 
 import argparse
+import gzip
 import itertools
 import json
 import re
@@ -84,6 +85,8 @@ class Request:
         data = self.raw
         if self.headers.get("content-encoding") == "zstd":
             data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+        elif self.headers.get("content-encoding") == "gzip":
+            data = gzip.decompress(data)
         return json.loads(data) if data else None
 
     @cached_property

@@ -1,12 +1,12 @@
 """The options that say how to compact and who summarizes, for every command that compacts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import click
 
-from context_lsp.cli.running import params_of
-from context_lsp.protocol.errors import InvalidParamsError
-from context_lsp.protocol.setup import Settings
+from context_lsp.summarizers.choices import settings_of
+
+__all__ = ["compaction_options", "settings_of"]
 
 _PROVIDERS = ("builtin", "openai", "anthropic", "gemini", "ollama")
 _OPTIONS = (
@@ -24,14 +24,6 @@ _OPTIONS = (
     click.option("--base-url", help="Its server, if not the provider's own."),
     click.option("--api-key-env", help="The variable that holds its key, if not the usual one."),
 )
-_SUMMARIZER_FIELDS = {
-    "summarizer": "provider",
-    "summarizer_model": "model",
-    "summarizer_window": "window",
-    "summarizer_timeout": "timeout",
-    "base_url": "baseUrl",
-    "api_key_env": "apiKeyEnv",
-}
 
 
 def compaction_options(run: Callable[..., None]) -> Callable[..., None]:
@@ -39,21 +31,3 @@ def compaction_options(run: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_OPTIONS):
         run = option(run)
     return run
-
-
-def settings_of(choices: Mapping[str, object]) -> Settings:
-    summarizer = {
-        field: choices[option]
-        for option, field in _SUMMARIZER_FIELDS.items()
-        if choices.get(option) is not None
-    }
-    if summarizer and "provider" not in summarizer:
-        raise InvalidParamsError("--summarizer", "is needed with the other summarizer options")
-    if summarizer.get("provider", "builtin") != "builtin" and "model" not in summarizer:
-        raise InvalidParamsError("--summarizer-model", f"is needed for {summarizer['provider']}")
-    return params_of(
-        Settings,
-        summarizer=summarizer or None,
-        keepTurns=choices.get("keep_turns"),
-        strategy=choices.get("strategy"),
-    )

@@ -45,7 +45,7 @@ class Incoming:
         self.format = params.format or formats.detect_format(params.body)
         self.request = formats.split_body(self.format, params.body)
         self.sums = [checksum(formats.fingerprint(self.format, m)) for m in self.request.history]
-        self.hashes = prefix_hashes(params.conversation, self.sums)
+        self.hashes = prefix_hashes(f"{self.format} {params.conversation}", self.sums)
         model = params.model or params.body.get("model")
         if not (model and isinstance(model, str)):
             raise InvalidParamsError("model", "is required, unless `body` names one")

@@ -1,0 +1,68 @@
+"""`context-lsp run`."""
+
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+from context_lsp.cli.proxying import UPSTREAM_HELP, plain_errors, proxy_options
+from context_lsp.cli.terminal import safe
+
+# As a shell has them.
+_CANNOT_RUN, _NOT_FOUND, _SIGNALLED = 126, 127, 128
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--upstream", help=f"{UPSTREAM_HELP} By default, the one that AGENT would use.")
+@proxy_options
+@click.argument("agent")
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+def run(agent: str, args: tuple[str, ...], upstream: str | None, **choices: object) -> None:
+    """Run an agent through a proxy of its own.
+
+    AGENT is claude, codex, gemini or opencode, or any program that reads the usual base-URL
+    variables. No file of its settings is changed. For example: context-lsp run -- claude
+    """
+    from context_lsp.integrations.launch import Start, launch
+    from context_lsp.relay.options import options_of
+    from context_lsp.relay.server import Proxy
+
+    if (program := shutil.which(agent)) is None:
+        click.echo(f"Error: {safe(agent)} is not a program on the PATH.", err=True)
+        sys.exit(_NOT_FOUND)
+    # The screen is the agent's.
+    logging.basicConfig(handlers=[logging.NullHandler()])
+    with plain_errors():
+        server = Proxy(options_of(choices))
+        redirect = partial(server.listen_for, upstream=upstream)
+        made = launch(Start(program, list(args), os.environ, Path.cwd(), redirect, upstream))
+        with server.serving():
+            status = _wait_for([program, *made.arguments], os.environ | made.variables)
+    click.echo(f"context-lsp: {safe(server.report.summary())}", err=True)
+    sys.exit(status)
+
+
+def _wait_for(command: list[str], env: dict[str, str]) -> int:
+    # The terminal sends these to the agent as well, which may go on after them.
+    for number in _signals("SIGINT", "SIGQUIT"):
+        signal.signal(number, lambda number, frame: None)
+    try:
+        child = subprocess.Popen(command, env=env, close_fds=False)
+    except OSError as error:
+        click.echo(f"Error: cannot run {safe(command[0])}: {error.strerror}.", err=True)
+        sys.exit(_CANNOT_RUN)
+    for number in _signals("SIGTERM", "SIGHUP"):
+        signal.signal(number, lambda number, frame: child.send_signal(number))
+    status = child.wait()
+    return status if status >= 0 else _SIGNALLED - status
+
+
+def _signals(*names: str) -> list[signal.Signals]:
+    """Those that this system has."""
+    return [number for number in signal.Signals if number.name in names]

@@ -1,0 +1,23 @@
+"""Any other program: the variables that the providers' SDKs read."""
+
+from context_lsp.integrations.launch.base import Launch, Start
+from context_lsp.providers.access import Access
+
+_VARIABLES = {
+    "anthropic": ("ANTHROPIC_BASE_URL",),
+    "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+    "gemini": ("GOOGLE_GEMINI_BASE_URL",),
+    "ollama": ("OLLAMA_HOST", "OLLAMA_API_BASE"),
+}
+
+
+def launch(start: Start) -> Launch:
+    variables: dict[str, str] = {}
+    # One provider must not get the keys of the others.
+    for provider in [start.upstream] if start.upstream in _VARIABLES else _VARIABLES:
+        names = _VARIABLES[provider]
+        given = next(filter(None, map(start.env.get, names)), "")
+        if given and "://" not in given:
+            given = f"http://{given}" if ":" in given else f"http://{given}:11434"
+        variables |= dict.fromkeys(names, start.redirect(given or Access(provider, "").own_url))
+    return Launch(start.arguments, variables)

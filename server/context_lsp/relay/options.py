@@ -1,0 +1,37 @@
+"""What a proxy is told, by the command line or by a Python program."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from context_lsp.protocol.setup import Settings
+from context_lsp.protocol.validation import read
+from context_lsp.protocol.wire import Positive
+from context_lsp.summarizers.choices import CHOICES, settings_of
+
+EXPIRY_VARIABLE = "CONTEXT_LSP_EXPIRE_AFTER"
+
+
+class Options(Struct, kw_only=True, forbid_unknown_fields=True):
+    port: Annotated[int, Meta(ge=0, le=65535)] = 0
+    window: Positive | None = None
+    # In days. 0 keeps sessions for good.
+    expire_after: Annotated[float, Meta(ge=0)] = 30
+    # In seconds of silence. A model on a CPU may read a long prompt for many minutes.
+    timeout: Annotated[float, Meta(gt=0)] = 1800
+    # For requests that do not say.
+    folder: str
+    agent: str | None = None
+    settings: Settings
+
+
+def options_of(given: dict[str, object]) -> Options:
+    own = {key: value for key, value in given.items() if key not in CHOICES and value is not None}
+    if days := os.environ.get(EXPIRY_VARIABLE, "").strip():
+        own.setdefault(
+            "expire_after", float(days) if days.replace(".", "", 1).isdecimal() else days
+        )
+    folder = Path(str(own.get("folder", "."))).expanduser().resolve()
+    return read(own | {"folder": str(folder), "settings": settings_of(given)}, Options)

@@ -1,0 +1,59 @@
+"""What a proxy has done: logged as it happens, and summed up at the end."""
+
+import logging
+
+from context_lsp.protocol.params import SyncParams
+from context_lsp.protocol.results import Breakdown, DidChange, DidCompact
+from context_lsp.sessions.host import Host
+
+log = logging.getLogger("context_lsp")
+
+
+class Report(Host):
+    def __init__(self) -> None:
+        self.gauges: dict[str, Breakdown] = {}
+        self.sessions: dict[int, str] = {}
+        self.compactions = self.problems = 0
+        self.last_problem = ""
+
+    def synced(self, session_id: str, breakdown: Breakdown, params: SyncParams) -> None:
+        if session_id not in self.gauges:
+            who = f"{params.agent} with {breakdown.model}" if params.agent else breakdown.model
+            log.info(f"{session_id}: {who}, {_size(breakdown)}")
+        self.gauges[session_id] = breakdown
+
+    def changed(self, change: DidChange) -> None:
+        if change.session_id in self.gauges:
+            self.gauges[change.session_id] = change.breakdown
+
+    def compacted(self, news: DidCompact) -> None:
+        if news.status == "completed" and (made := news.checkpoint):
+            self.compactions += 1
+            log.info(
+                f"{news.session_id}: compacted {made.tokens_before:,} tokens to "
+                f"{made.tokens_after:,}"
+            )
+        elif news.error:
+            self.warn(f"{news.session_id}: {news.error}")
+
+    def warn(self, problem: str) -> None:
+        if problem != self.last_problem:
+            log.warning(problem)
+        self.problems, self.last_problem = self.problems + 1, problem
+
+    def summary(self) -> str:
+        """One line. A sub-agent's session begins after its parent's, so it names the first."""
+        if not self.gauges:
+            told = "no conversation passed through the proxy."
+        else:
+            session_id, gauge = next(iter(self.gauges.items()))
+            more = f" (and {len(self.gauges) - 1} more)" if len(self.gauges) > 1 else ""
+            count = f"{self.compactions or 'no'} compaction{'s' * (self.compactions != 1)}"
+            told = f"session {session_id}{more}, {_size(gauge)}, {count}."
+        if self.problems > 1:
+            return f"{told} The last of {self.problems} problems: {self.last_problem}"
+        return f"{told} {self.last_problem}".rstrip()
+
+
+def _size(breakdown: Breakdown) -> str:
+    return f"{breakdown.used:,} of {breakdown.window:,} tokens"

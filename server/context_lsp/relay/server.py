@@ -1,0 +1,128 @@
+"""Running a proxy: its sockets, its store, and a thread to serve in."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import closing, contextmanager, suppress
+from threading import Thread
+from urllib.parse import urlsplit
+
+import uvicorn
+
+from context_lsp.protocol.errors import InvalidParamsError, UserError
+from context_lsp.providers.access import Access
+from context_lsp.relay.app import App
+from context_lsp.relay.options import Options
+from context_lsp.relay.report import Report
+from context_lsp.relay.upstream import Upstream, address_of
+from context_lsp.sessions.service import Service, default_home
+
+_DAY = 24 * 60 * 60
+# How long replies that are under way may go on, once the proxy is told to stop.
+_GRACE_SECONDS = 2
+
+
+class Proxy:
+    def __init__(self, options: Options) -> None:
+        self.report = Report()
+        self._options = options
+        self._sockets: dict[str, socket.socket] = {}
+
+    def listen(self, upstream: str) -> str:
+        """The URL at which it will relay to `upstream`. Only the first has the chosen port."""
+        address = address_of(upstream)
+        if address not in self._sockets:
+            self._sockets[address] = _bind(0 if self._sockets else self._options.port, address)
+        return f"http://127.0.0.1:{self._sockets[address].getsockname()[1]}"
+
+    def listen_for(self, address: str, upstream: str | None) -> str:
+        """A base URL to use in place of `address`. An `upstream` takes that one's place."""
+        url, chosen = self.listen(upstream or address), address_of(upstream or address)
+        # A client that is used to a version in its base URL does not add one to its paths.
+        has_version = chosen.endswith("/v1") or not urlsplit(chosen).path
+        return f"{url}/v1" if has_version and address.rstrip("/").endswith("/v1") else url
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        started: Future[uvicorn.Server] = Future()
+
+        def serve() -> None:
+            try:
+                asyncio.run(self._serve(started))
+            except BaseException as error:
+                if started.done():
+                    raise
+                started.set_exception(error)
+
+        thread = Thread(target=serve, name="context-lsp proxy", daemon=True)
+        thread.start()
+        try:
+            server = started.result()
+            try:
+                yield
+            finally:
+                server.should_exit = True
+                thread.join()
+        finally:
+            for each in self._sockets.values():
+                each.close()
+
+    async def _serve(self, started: Future[uvicorn.Server]) -> None:
+        upstreams = {
+            each.getsockname()[1]: Upstream(address, self._options.timeout)
+            for address, each in self._sockets.items()
+        }
+        with closing(Service(self.report, default_home())) as service:
+            config = uvicorn.Config(
+                App(service, self._options, self.report, upstreams),
+                interface="asgi3",
+                ws="none",
+                lifespan="off",
+                # Logging is the host program's, and an address may hold a key.
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                date_header=False,
+                # The client closes first, so that it never sends into a closed connection.
+                timeout_keep_alive=_DAY,
+                timeout_graceful_shutdown=_GRACE_SECONDS,
+            )
+            server = uvicorn.Server(config)
+            started.set_result(server)
+            expiring = asyncio.create_task(self._expire(service))
+            try:
+                await server.serve(list(self._sockets.values()))
+            finally:
+                expiring.cancel()
+                for upstream in upstreams.values():
+                    await upstream.close()
+
+    async def _expire(self, service: Service) -> None:
+        while self._options.expire_after:
+            try:
+                await service.prune(self._options.expire_after, synced_only=True)
+            except UserError as error:
+                self.report.warn(f"Old sessions could not be removed: {error}")
+            await asyncio.sleep(_DAY)
+
+
+def is_free(port: int) -> bool:
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
+
+
+def _bind(port: int, upstream: str) -> socket.socket:
+    if port and urlsplit(upstream).port == port and Access("openai", upstream).is_loopback:
+        raise InvalidParamsError("upstream", "is this proxy's own address")
+    try:
+        bound = socket.create_server(("127.0.0.1", port), backlog=1024)
+    except OSError as error:
+        reason = os.strerror(error.errno or 0).lower()
+        raise InvalidParamsError("port", f"cannot listen on {port}: {reason}") from None
+    # Connections inherit it. Without it, each small chunk of a stream would wait for the last.
+    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return bound

@@ -1,0 +1,154 @@
+"""What is sent in place of a client's request. Whatever fails here, the request still goes."""
+
+import logging
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any, cast
+
+from msgspec.structs import replace
+
+from context_lsp.counting import lookup_model
+from context_lsp.formats import Format
+from context_lsp.formats.table import TABLE
+from context_lsp.protocol.errors import UserError
+from context_lsp.protocol.params import SyncParams
+from context_lsp.protocol.results import Notice
+from context_lsp.protocol.setup import FormatName, Rejected
+from context_lsp.protocol.wire import Json
+from context_lsp.providers.overflow import read_overflow
+from context_lsp.relay.clients import sender_of
+from context_lsp.relay.codings import decompressor, parse, serialize
+from context_lsp.relay.options import Options
+from context_lsp.relay.report import Report
+from context_lsp.relay.upstream import Upstream
+from context_lsp.sessions.service import Service
+
+log = logging.getLogger("context_lsp")
+
+_MOST_RETRIES = 3
+
+
+def format_at(path: str) -> Format | None:
+    """The format of the history that is posted to this path."""
+    for format in TABLE:
+        routes = filter(None, (format.api.reply_route, format.api.other_route))
+        if any(route.search(path) for route in routes):
+            return format
+    return None
+
+
+class Turn:
+    """One request that holds a history. `rewritten` is `None` while its own bytes will do."""
+
+    def __init__(self, service: Service, options: Options, report: Report, format: Format) -> None:
+        self.rewritten: bytes | None = None
+        self._service, self._options, self._report = service, options, report
+        self._format = format
+        self._params: SyncParams | None = None
+        # The ids of the session and of the body that it handed out.
+        self._synced: tuple[str, str] | None = None
+        self._retries = 0
+        self._key = 0
+
+    async def begin(
+        self, upstream: Upstream, path: str, headers: Mapping[str, str], data: bytes
+    ) -> None:
+        is_side = True
+        async with self._failing_open():
+            is_side = await self._read(upstream, path, headers, data)
+        if self._params is None:
+            return
+        if not is_side:
+            async with self._failing_open():
+                await self._sync(self._params)
+                return
+        # The history may be far over the window without the compactions that stand.
+        async with self._failing_open():
+            body = await self._service.preview_sync(self._params)
+            self.rewritten = None if body is self._params.body else serialize(body)
+
+    async def shrink(self, status: int | None, error: Any) -> bool:
+        """After an error: whether it was an overflow, and there is now a smaller body to send."""
+        if not (self._params and self._synced) or self._retries == _MOST_RETRIES:
+            return False
+        self._retries += 1
+        refused = self.rewritten
+        async with self._failing_open():
+            if read_overflow(status, error):
+                rejected = Rejected(status=status, body=error, prepare_id=self._synced[1])
+                await self._sync(replace(self._params, rejected=rejected))
+        return self.rewritten != refused
+
+    async def end(self, usage: Json) -> None:
+        if self._synced and usage:
+            async with self._failing_open():
+                await self._service.report_usage(*self._synced, usage)
+
+    async def was_refused(self) -> None:
+        """The provider would not take our body, and took the client's own."""
+        await self._warn("the provider refused the compacted history")
+        self._synced = None
+
+    async def _read(
+        self, upstream: Upstream, path: str, headers: Mapping[str, str], data: bytes
+    ) -> bool:
+        """Whether it is a side request."""
+        api, options = self._format.api, self._options
+        data = decompressor(headers.get("content-encoding", ""))(data)
+        body = parse(data)
+        if not isinstance(body, dict) or any(body.get(key) for key in api.stateful_keys):
+            return True
+        history = self._format.listed_history(body.get(self._format.history_key))
+        model = api.model(path, body)
+        if not (history and isinstance(history, list) and model and isinstance(model, str)):
+            return True
+        sender = sender_of(headers, data, body, history)
+        is_side = sender.is_side or not api.reply_route.search(path)
+        # Enough to find the gauge that a warning belongs on, when `sync` cannot say.
+        self._key = hash(sender.conversation or serialize({"opening": history[:2]}))
+        chosen = api.window(body)
+        limits = [options.window, chosen if type(chosen) is int and chosen > 0 else None]
+        window = min(filter(None, limits), default=None)
+        if not (window or is_side):
+            window = await upstream.window(api.provider, model) or _capped(model, sender.window)
+        self._params = SyncParams(
+            body=body,
+            format=cast(FormatName, self._format.name),
+            model=model,
+            window=window,
+            settings=options.settings,
+            conversation=sender.conversation,
+            agent=sender.agent or options.agent,
+            folder=sender.folder or options.folder,
+        )
+        return is_side
+
+    async def _sync(self, params: SyncParams) -> None:
+        result = await self._service.sync(params)
+        self.rewritten = serialize(result.body) if result.changed else None
+        self._synced = result.session_id, result.prepare_id
+        self._report.sessions[self._key] = result.session_id
+        self._report.synced(result.session_id, result.breakdown, params)
+
+    @asynccontextmanager
+    async def _failing_open(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except Exception as error:
+            log.debug("The request could not be managed.", exc_info=True)
+            # The text of another error may quote the request.
+            await self._warn(str(error) if isinstance(error, UserError) else type(error).__name__)
+
+    async def _warn(self, cause: str) -> None:
+        message = f"A request was passed on unmanaged: {cause.rstrip('.')}."
+        self._report.warn(message)
+        known = self._report.sessions.get(self._key)
+        if session_id := self._synced[0] if self._synced else known:
+            # The store may be what failed.
+            with suppress(UserError):
+                await self._service.warn(session_id, Notice(code="passedOn", message=message))
+
+
+def _capped(model: str, most: int | None) -> int | None:
+    listed = lookup_model(model)
+    return most if most and listed and most < listed.window else None

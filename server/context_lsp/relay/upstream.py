@@ -1,0 +1,122 @@
+"""The one server that a proxy's requests go to."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterable
+from contextlib import suppress
+from functools import cached_property
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import httpx
+
+from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.setup import Provider
+from context_lsp.providers.access import Access
+from context_lsp.providers.transport import CONNECT_SECONDS, ProviderError, UnreachableError
+from context_lsp.providers.transport import _certificates as certificates
+from context_lsp.providers.windows import limits_at
+from context_lsp.relay.headers import RawHeaders
+
+NAMES: tuple[Provider, ...] = ("anthropic", "openai", "gemini", "ollama")
+# Their makers set their windows, wherever they are served from.
+_CLOSED_MODELS = re.compile(r"(^|/)(claude|gpt-\d|o\d|gemini-)")
+# Under the five seconds after which many servers close, which would cost the request in flight.
+_KEEP_ALIVE_SECONDS = 4
+
+
+class UpstreamError(Exception):
+    """No whole answer came. Its text is fit to show, and holds no key."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def address_of(upstream: str) -> str:
+    if upstream in NAMES:
+        return Access(upstream, "").own_url
+    url = upstream.strip().rstrip("/")
+    # No message repeats the address, since a faulty one may hold a key.
+    with suppress(ValueError, httpx.InvalidURL):
+        parts = urlsplit(url)
+        if "@" in parts.netloc or "?" in url or "#" in url:
+            raise InvalidParamsError("upstream", "must hold no password or query")
+        if parts.scheme in ("http", "https") and httpx.URL(url).host and parts.port != 0:
+            return url
+    raise InvalidParamsError(
+        "upstream", f"expected {', '.join(NAMES)}, or an address such as http://localhost:8080"
+    )
+
+
+class Upstream:
+    def __init__(self, url: str, seconds: float) -> None:
+        self.url = url
+        self._seconds = seconds
+        self._base = httpx.URL(url)
+        self._windows: dict[tuple[str, str], asyncio.Task[int | None]] = {}
+
+    @cached_property
+    def _transport(self) -> httpx.AsyncHTTPTransport:
+        # A client would add headers, keep cookies and log addresses, in which Gemini has its key.
+        through = None
+        if not (Access("openai", self.url).is_loopback or proxy_bypass(self._base.host)):
+            through = getproxies().get(self._base.scheme) or getproxies().get("all")
+        return httpx.AsyncHTTPTransport(
+            verify=self._base.scheme == "https" and certificates(),
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
+            proxy=through and (through if "://" in through else f"http://{through}"),
+        )
+
+    async def send(
+        self, method: str, target: bytes, headers: RawHeaders, content: bytes | AsyncIterable[bytes]
+    ) -> httpx.Response:
+        """`target` is a path and its query. The answer's body is still to be read."""
+        prefix = self._base.raw_path.rstrip(b"/")
+        # People write the version in either address, and so in both.
+        if prefix.endswith(b"/v1") and target.startswith(b"/v1/"):
+            prefix = prefix.removesuffix(b"/v1")
+        timeout = httpx.Timeout(self._seconds, connect=min(self._seconds, CONNECT_SECONDS))
+        try:
+            url = self._base.copy_with(raw_path=prefix + target)
+            request = httpx.Request(
+                method,
+                url,
+                headers=headers,
+                content=content,
+                extensions={"timeout": timeout.as_dict()},
+            )
+            return await self._transport.handle_async_request(request)
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
+            # The last three come from certificates or a proxy variable that httpx cannot use.
+            raise self.failure(error, "cannot be reached") from None
+
+    def failure(self, error: Exception, what: str) -> UpstreamError:
+        if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout):
+            return UpstreamError(504, f"{self.url} was silent for {self._seconds:g} s.")
+        # Others may quote what was sent.
+        is_plain = isinstance(error, httpx.NetworkError | OSError | ImportError)
+        cause = (is_plain and str(error).rstrip(".")) or type(error).__name__
+        return UpstreamError(502, f"{self.url} {what}: {cause}.")
+
+    async def window(self, provider: Provider, model: str) -> int | None:
+        """What a server that runs open models gives this one, if it says so without a key."""
+        if _CLOSED_MODELS.search(model):
+            return None
+        key = provider, model
+        if key not in self._windows:
+            self._windows[key] = asyncio.create_task(self._ask_window(provider, model))
+        return await asyncio.shield(self._windows[key])
+
+    async def _ask_window(self, provider: Provider, model: str) -> int | None:
+        try:
+            limits = await limits_at(Access(provider, self.url), model)
+        except ProviderError as error:
+            if isinstance(error, UnreachableError):
+                del self._windows[provider, model]
+            return None
+        return limits.window if limits else None
+
+    async def close(self) -> None:
+        if "_transport" in vars(self):
+            await self._transport.aclose()

@@ -1,0 +1,243 @@
+"""Proxied conversations as sessions: compaction, other processes, side requests and expiry."""
+
+import json
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support import replies
+from tests.support.proxied import HTTP, MARK, PATHS, Chat, prose, until
+from tests.support.scripted import fail
+
+RULE = "Never touch the vendor folder."
+TOOL = {"name": "Read", "description": "Reads.", "input_schema": {"type": "object"}}
+
+
+def ids(store):
+    return [each["sessionId"] for each in store("list")["sessions"]]
+
+
+def compacted(chat, store):
+    chat.ask(RULE)
+    chat.fill(10)
+    [session] = ids(store)
+    assert store("compact", sessionId=session, targetTokens=2000)["checkpoint"]
+    return session
+
+
+def without_history(body):
+    return {key: body[key] for key in body.keys() - {"messages", "input", "contents"}}
+
+
+@pytest.mark.parametrize("format", PATHS)
+def test_a_conversation_runs_to_three_times_the_window(start, upstream, store, format):
+    upstream.window = 4000
+    chat = Chat(start(window=4000), format)
+    chat.ask(RULE)
+    chat.fill(30)
+    last = upstream.turns[-1]
+    assert upstream.refusals == [] and len(ids(store)) == 1
+    assert RULE in last.text and chat.said[-2] in last.text
+    assert without_history(last.body) == without_history(chat.body())
+
+
+@pytest.mark.parametrize("format", PATHS)
+def test_an_overflow_is_compacted_and_sent_again(start, upstream, format):
+    upstream.window = 4000
+    Chat(start(), format).fill(30)
+    assert upstream.refusals == ["overflow"]
+
+
+def test_an_overflow_that_nothing_cures_reaches_the_client(start, upstream):
+    chat = Chat(start())
+    chat.fill(10)
+    error = replies.overflow("openai-chat", 5000, 4000)
+    upstream.play(*[fail(400, error)] * 9)
+    chat.said.append("Go on.")
+    response = chat.send()
+    assert (response.status_code, response.json()) == (400, error)
+    assert 2 <= 9 - len(upstream.steps) <= 4
+
+
+@pytest.mark.parametrize("code", ["context_length_exceeded", "server_error"])
+def test_an_overflow_inside_a_stream_is_answered_in_that_stream(start, upstream, code):
+    chat = Chat(start(), "openai-responses")
+    chat.fill(10)
+    failed = {"type": "response.failed", "response": {"error": {"code": code, "message": "No."}}}
+    opening, ending = (
+        replies.event({"type": "response.created"}),
+        replies.event(failed, failed["type"]),
+    )
+    upstream.play(
+        fail(200, [opening, ending[:40], ending[40:]], {"content-type": "text/event-stream"})
+    )
+    response = chat.ask("Go on.")
+    if code == "server_error":
+        assert response.content == opening + ending
+    else:
+        assert response.content == opening + b"".join(upstream.turns[-1].chunks)
+        assert upstream.turns[-1].tokens < upstream.turns[-2].tokens
+
+
+def test_compact_undo_and_pins_from_elsewhere_act_on_the_next_request(start, upstream, store):
+    chat = Chat(start())
+    session = compacted(chat, store)
+    chat.ask("Go on.")
+    assert chat.said[5] not in upstream.turns[-1].text
+    assert chat.said[5][:40] in store("recall", sessionId=session, query="Note 5")["text"]
+    store("pin", sessionId=session, id=6, pinned=True)
+    chat.ask("And on.")
+    assert chat.said[5] in upstream.turns[-1].text
+    while any(not c["undone"] for c in store("checkpoints", sessionId=session)["checkpoints"]):
+        store("undo", sessionId=session)
+    assert chat.ask("Again.").request.content == upstream.turns[-1].raw
+
+
+def test_a_body_of_ours_that_is_refused_costs_no_request(start, upstream, store):
+    chat = Chat(start())
+    session = compacted(chat, store)
+    upstream.play(fail(400, {"error": {"message": "A rule that is new."}}))
+    assert chat.ask("Go on.").request.content == upstream.turns[-1].raw
+    assert "passedOn" in [w["code"] for w in store("breakdown", sessionId=session)["warnings"]]
+
+
+def test_a_request_that_cannot_be_stored_is_warned_of_on_the_gauge(start, upstream, store):
+    chat = Chat(start(), headers={"x-session-id": "one"})
+    chat.ask("Hello")
+    upstream.answer = lambda request: upstream.requests.append(request) or (200, {}, {})
+    body = chat.body()
+    body["messages"].append({"role": "wizard", "content": "Abracadabra"})
+    assert chat.send(content=json.dumps(body)).status_code == 200
+    assert upstream.requests[-1].body == body
+    warnings = store("breakdown", sessionId=ids(store)[0])["warnings"]
+    assert [w["code"] for w in warnings if "messages[2].role" in w["message"]] == ["passedOn"]
+
+
+def test_counts_and_side_requests_get_the_edits_and_change_nothing(start, upstream, store):
+    headers = {"x-claude-code-session-id": "one", "x-claude-code-request-class": "main"}
+    chat = Chat(start(), "anthropic", headers)
+    session = compacted(chat, store)
+    chat.ask("Go on.")
+    revision = store("breakdown", sessionId=session)["revision"]
+    chat.said.append("What might the user say next?")
+    HTTP.post(f"{chat.url}/v1/messages/count_tokens", content=chat.data(), headers=headers)
+    chat.send(headers=headers | {"x-claude-code-request-class": "auxiliary"})
+    turn, count, side = upstream.requests[-3:]
+    assert count.history == side.history and side.history[:-3] == turn.history[:-1]
+    assert ids(store) == [session]
+    assert store("breakdown", sessionId=session)["revision"] == revision
+
+
+@pytest.mark.parametrize(
+    ("format", "headers", "fields", "said"),
+    [
+        ("anthropic", {"user-agent": "claude-cli/2"}, {}, "Is this command safe?"),
+        ("anthropic", {"user-agent": "claude-cli/2"}, {"tools": [TOOL]}, "[SUGGESTION MODE: …"),
+        ("anthropic", {}, {"max_tokens": 1}, "quota"),
+        ("gemini", {"user-agent": "GeminiCLI/1"}, {"tools": [{"googleSearch": {}}]}, "Look."),
+        ("openai-chat", {"user-agent": "opencode/1", "x-session-id": "a"}, {}, "Name it."),
+        ("openai-chat", {}, {}, "Please generate a short title for this chat."),
+        ("openai-chat", {"x-context-lsp-passthrough": "1"}, {}, "Summarize this."),
+        ("openai-responses", {}, {"previous_response_id": "resp_1"}, "Go on."),
+        (
+            "openai-responses",
+            {"thread-id": "a", "x-codex-turn-metadata": '{"request_kind": "memory"}'},
+            {},
+            "Remember.",
+        ),
+    ],
+)
+def test_side_requests_make_no_session(start, upstream, store, format, headers, fields, said):
+    response = Chat(start(), format, headers, **fields).ask(said)
+    assert upstream.requests[0].raw == response.request.content and ids(store) == []
+    assert "x-context-lsp-passthrough" not in upstream.requests[0].headers
+
+
+def test_sessions_know_their_agent_and_folder_and_sub_agents_get_their_own(start, store, tmp_path):
+    url, own = start(folder=tmp_path), {"x-claude-code-session-id": "one"}
+    system = 'Where:\n - Primary working directory: /home/zoë/my "app"\n - Shell: sh'
+    Chat(url, "anthropic", own, system=system, tools=[TOOL]).ask("Look.")
+    Chat(url, "anthropic", own | {"x-claude-code-agent-id": "sub"}, tools=[TOOL]).ask("Look.")
+    Chat(url).ask("Look.")
+    known = {
+        s.get("conversation"): (s.get("agent"), s["folder"]) for s in store("list")["sessions"]
+    }
+    assert known == {
+        "one": ("claude-code", '/home/zoë/my "app"'),
+        "one/sub": ("claude-code", str(tmp_path)),
+        None: (None, str(tmp_path)),
+    }
+
+
+def test_the_window_is_the_server_s_or_the_request_s_or_the_agent_s(start, provider, store):
+    reply = {"choices": [], "usage": {"prompt_tokens": 9}}
+    listing = {"data": [{"id": "qwen3", "max_model_len": 9000}]}
+    provider.answer = lambda request: listing if request.path == "/v1/models" else reply
+    url = start(f"{provider.url}/v1", window=None)
+    Chat(url, model="qwen3").fill(2)
+    Chat(url, "ollama", options={"num_ctx": 7000}).ask("Ollama")
+    Chat(url, "openai-responses", {"thread-id": "a"}, model="gpt-4.1").ask("Codex")
+    Chat(url).ask("Plain")
+    assert {each["window"] for each in store("list")["sessions"]} == {9000, 7000, 258_400, 128_000}
+    [asked] = [each for each in provider.requests if each.body is None]
+    assert "authorization" not in asked.headers
+
+
+def test_idle_proxied_sessions_expire_and_others_stay(start, store):
+    Chat(start(expire_after=0)).ask("Hello")
+    kept = store("create", model="gpt-4o")["sessionId"]
+    Chat(start(expire_after=1)).ask("Another")
+    assert len(ids(store)) == 3
+    time.sleep(1.1)
+    start(expire_after=1e-6)
+    until(lambda: ids(store) == [kept])
+
+
+STEPS = st.lists(
+    st.tuples(
+        st.integers(0, 2),
+        st.sampled_from(["append"] * 6 + ["retry", "edit"]),
+        st.integers(0, 20),
+    ),
+    min_size=25,
+    max_size=45,
+)
+
+
+@pytest.mark.parametrize("format", ["anthropic", "openai-chat", "gemini"])
+def test_only_a_compaction_changes_a_request_and_then_only_its_history(start, upstream, format):
+    upstream.window, examples, rewritten = 4000, iter(range(10**6)), []
+    url = start(window=4000)
+
+    @settings(max_examples=5)
+    @given(STEPS, st.booleans())
+    def check(steps, has_ids):
+        run = next(examples)
+        chats = [
+            Chat(url, format, {"x-session-id": f"{run}-{n}"} if has_ids else {}) for n in "abc"
+        ]
+        for number, (which, action, where) in enumerate(steps):
+            chat, text = chats[which], prose(f"Chat{run}x{which} step {number}", 500)
+            if action == "retry" and chat.said:
+                text = chat.said[-2]
+                del chat.said[-2:]
+            elif action == "edit" and chat.said:
+                del chat.said[max(0, len(chat.said) - 2 - where % 4 * 2) :]
+            response = chat.ask(text)
+            got, sent = upstream.requests[-1], json.loads(response.request.content)
+            assert response.content == b"".join(got.chunks) and upstream.refusals == []
+            assert not any(f"Chat{run}x{other}" in got.text for other in {0, 1, 2} - {which})
+            if len(chat.said) <= 8:
+                assert got.raw == response.request.content
+            elif got.raw != response.request.content:
+                rewritten.append(got)
+                assert without_history(got.body) == without_history(sent)
+                assert got.tokens < len(json.dumps(sent)) // 4 and text in got.text
+                assert (
+                    format != "anthropic" or MARK.items() <= got.history[-1]["content"][-1].items()
+                )
+
+    check()
+    assert rewritten
