@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from context_lsp.counting.vocabulary import O200K
+
 Message = dict[str, Any]
 
 LOOKAHEAD = 60
@@ -44,6 +46,13 @@ def arguments(message: Message) -> str:
 
 def text_of(message: Message) -> str:
     return f"{prose(message)}\n{arguments(message)}"
+
+
+def last_tokens(messages: Sequence[Message], room: int) -> Sequence[Message]:
+    start = len(messages)
+    while start and (room := room - 4 - O200K.count(text_of(messages[start - 1]))) >= 0:
+        start -= 1
+    return messages[start:]
 
 
 def names(text: str) -> set[str]:

@@ -7,15 +7,13 @@ import argparse
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from benchmarks.needs import Message, names, needed_names, short_typed, text_of, transcripts
+from benchmarks.needs import last_tokens, names, needed_names, short_typed, text_of, transcripts
 from benchmarks.stdio import Connection
-from context_lsp.counting.vocabulary import O200K
 
 FIRST_CUT, LATER_CUTS = 200_000, 100_000
 KEPT_TOKENS = 8000
@@ -48,19 +46,12 @@ def replay(server: Connection, body: dict[str, Any], missing: list[str]) -> Coun
         compacted = server("prepare", sessionId=session)["body"]["messages"]
         needed, typed = needed_names(known, messages[end:]), short_typed(messages[:end])
         score.update(cuts=1, names=len(needed), words=len(typed))
-        for side, kept in (("ours", compacted), ("tail", last_tokens(messages[:end]))):
+        for side, kept in (("ours", compacted), ("tail", last_tokens(messages[:end], KEPT_TOKENS))):
             text = "\n".join(map(text_of, kept))
             score[f"{side} names"] += len(needed & names(text))
             score[f"{side} words"] += sum(words in text for words in typed)
             missing += sorted(needed - names(text)) if side == "ours" else []
     return score
-
-
-def last_tokens(messages: Sequence[Message]) -> Sequence[Message]:
-    room, start = KEPT_TOKENS, len(messages)
-    while start and (room := room - 4 - O200K.count(text_of(messages[start - 1]))) >= 0:
-        start -= 1
-    return messages[start:]
 
 
 def row(name: str, score: Counter[str]) -> str:

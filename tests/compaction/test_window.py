@@ -143,7 +143,7 @@ async def test_a_pin_keeps_its_text_and_brings_a_compacted_one_back(editor):
     await chat.compact(targetTokens=900)
     await chat("pin", id=4, pinned=True)
     sent = text_in(await chat.body())
-    assert messages[1]["content"] in sent and messages[3]["content"] not in sent
+    assert messages[1]["content"] in sent and messages[3]["content"] in sent
     await chat.compact()
     sent = text_in(await chat.body())
     assert messages[1]["content"] in sent and messages[3]["content"] in sent

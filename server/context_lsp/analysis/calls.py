@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from context_lsp.analysis.shell import Change, changes
 from context_lsp.core.message import Call, Result
 from context_lsp.formats.writer import arguments_object
 
@@ -12,12 +13,13 @@ _CHANGING = frozenset(
     ("edit", "write", "create", "replace", "patch", "insert", "delete", "remove", "move", "rename")
 )
 _PATH_KEY = re.compile(r"(?i)(?:target|notebook|absolute|relative)?_?(?:file_?(?:path|name)?|path)")
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.{1,400})$", re.MULTILINE)
-_SHELL_WRITE = re.compile(
-    r"(?:^|[;&|] ?)(?:(?:cat|echo|printf)\b[^|;&>\n]{0,300}>>? ?|tee (?:-a )?"
-    r"|sed -i[^\n|;&]{0,400} )([\w~./-]{1,300}\.\w{1,8})(?=\s*(?:$|<<|[;&|]))",
-    re.MULTILINE,
+_PATCHED = re.compile(r"^\*\*\* (?:(Add|Update|Delete) File|Move to): (.{1,400})$", re.MULTILINE)
+# Codex's `exec` tool takes a script, which calls the shell.
+_SCRIPTED_COMMAND = re.compile(r"""\bcmd["']?: ?(["'`])((?:\\.|(?!\1)[^\\])*)\1""")
+_ASKS_THE_USER = re.compile(
+    r"\b(?:ask|request) (?:user|human|followup)\b|^question$|\bask questions$"
 )
+_REFUSAL = re.compile(r"The user doesn't want to .{0,400}?the user said:\s*", re.DOTALL)
 _EXIT_CODE = re.compile(
     r"(?i)(?:exit(?:ed)?(?: with)?[ _]?(?:code|status)|return_?code)\W{1,3}(\d{1,3})\b"
 )
@@ -26,7 +28,10 @@ _ERROR_LINE = re.compile(
     r"(?im)^.{0,200}?(?:error\b|exception\b|\bfail|fatal|panic|not found|no such|denied|cannot"
     r"|undefined).*$"
 )
-_BOOKKEEPING = re.compile(r"(?i)^(?:<\/?\w+>|chunk id|wall time|original token|output:|process ex)")
+_BOOKKEEPING = re.compile(
+    r"(?i)^(?:<\/?\w+>|chunk id|wall time|original token|output:|process (?:ex|run)|exit code"
+    r"|command: )"
+)
 _CHECKED = {"completed": "x", "done": "x", "in_progress": "~", "in-progress": "~"}
 
 
@@ -38,6 +43,10 @@ def argument_text(call: Call) -> str:
 def command_of(call: Call) -> str:
     arguments = arguments_object(call.arguments)
     command = arguments.get("command") or arguments.get("cmd") or arguments.get("commands")
+    if not command and "exec_command(" in call.arguments:
+        return "; ".join(text for _, text in _SCRIPTED_COMMAND.findall(argument_text(call)))
+    if isinstance(command, list) and len(command) == 3 and command[1] in ("-c", "-lc"):
+        command = command[2]
     return " ".join(_strings(command)) if "path" not in arguments else ""
 
 
@@ -48,14 +57,19 @@ def describe(call: Call) -> str:
 
 
 def changed_files(call: Call) -> list[str]:
-    if "*** " in call.arguments:
-        return _PATCHED.findall(argument_text(call))
+    return [change.path for change in changes_of(call)]
+
+
+def changes_of(call: Call) -> list[Change]:
+    if "*** " in call.arguments and (patched := _PATCHED.findall(argument_text(call))):
+        return [Change(path, "removed" if verb == "Delete" else "edited") for verb, path in patched]
     if command := command_of(call):
-        return _SHELL_WRITE.findall(command)
+        return list(changes(command))
     words = {word.lower() for word in _NAME_WORD.findall(call.name)}
-    only_looks = arguments_object(call.arguments).get("command") == "view"
-    path = path_of(call) if words & _CHANGING and not only_looks else ""
-    return [path] if path else []
+    if not words & _CHANGING or arguments_object(call.arguments).get("command") == "view":
+        return []
+    path = path_of(call)
+    return [Change(path, "removed" if words & {"delete", "remove"} else "edited")] if path else []
 
 
 def error_line(result: Result) -> str:
@@ -68,10 +82,33 @@ def error_line(result: Result) -> str:
         return ""
     ends = text if len(text) <= 8000 else f"{text[:4000]}\n{text[-4000:]}"
     telling = [line for line in _ERROR_LINE.findall(ends) if not _EXIT_CODE.search(line)]
-    said = [line for line in ends.splitlines() if line.strip() and not _BOOKKEEPING.match(line)]
+    said = printed_lines(ends)
+    # So `grep` and `diff` say that they found nothing.
+    if code and code[1] == "1" and not said:
+        return ""
     # Python names the error last, and most other tools first.
     line = telling[-1 if "Traceback" in ends else 0] if telling else said[-1] if said else ""
     return one_line(line, 200) or (f"exit code {code[1]}" if code else "failed")
+
+
+def printed_lines(output: str) -> list[str]:
+    """Without what an agent's shell tool adds: the status, the time taken, the tags."""
+    return [line for line in output.splitlines() if line.strip() and not _BOOKKEEPING.match(line)]
+
+
+def question_of(call: Call) -> str:
+    """What this call asks the user, whose answer is then its result; empty for any other call."""
+    if not _ASKS_THE_USER.search(" ".join(_NAME_WORD.findall(call.name)).lower()):
+        return ""
+    return "\n".join(text for text in argument_text(call).splitlines() if text.strip()) or "?"
+
+
+def answer_in(call: Call, result: Result) -> str:
+    """What the user said inside a result: in answer to a question, or on turning the call down."""
+    if not result.is_error:
+        return result.text.strip() if question_of(call) else ""
+    refusal = _REFUSAL.match(result.text)
+    return result.text[refusal.end() :].strip() if refusal else ""
 
 
 def plan_of(call: Call) -> str:

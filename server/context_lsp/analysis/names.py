@@ -60,7 +60,8 @@ class Names(Struct):
         return sorted(worth, key=worth.__getitem__, reverse=True)
 
     def top(self, count: int) -> "Names":
-        return Names({name: self.uses[name] for name in self.ranked()[:count]}, self.clock)
+        kept = ((name, *self.uses[name]) for name in self.ranked()[:count])
+        return Names({name: (round(use, 1), last) for name, use, last in kept}, self.clock)
 
     def copy(self) -> "Names":
         return Names(dict(self.uses), self.clock)

@@ -10,10 +10,12 @@ mistake. So an element is taken out only if it stands on lines of its own, outsi
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from context_lsp.core.message import Message, Text
+from context_lsp.analysis.calls import answer_in
+from context_lsp.core.message import Call, Message, Result, Text
+from context_lsp.formats import pair_calls
 
 SUMMARY_OPENING = "[Earlier messages were compacted"
 
@@ -39,8 +41,18 @@ _PLAIN_NOTICE = re.compile(
     r"\n\s{0,4}<INSTRUCTIONS>)"
     r"|Base directory for this skill:"
     r"|Caveat: The messages below"
+    r"|<returncode>"
+    r"|(?:Approved command prefix|Allowed network rule|Denied network rule) saved\b"
+    r"|Warning: (?:apply_patch was requested|The maximum number of unified exec)"
+    r"|\[Image: (?:source|original) "
     r"|\w{1,30} hook (?:feedback|additional context|blocking error):"
     r"|\[(?:SYSTEM|System)(?: [A-Za-z]{1,20})?[\]:]"
+)
+# Codex's editor extension puts the open files first, and the request under a heading.
+_EDITOR_PREFACE = re.compile(
+    r"\s*# (?:Context from my IDE setup|Files mentioned by the user|Selected text):"
+    r".*?^## My request(?: for Codex)?:\s*",
+    re.DOTALL | re.MULTILINE,
 )
 _BRACKETED_NOTICE = re.compile(
     r"\[(?:Request|Response|Tool|Turn|Task)\b[^\]\n]{0,60}"
@@ -73,12 +85,22 @@ def typed_text(message: Message, *, opening: bool = False) -> str:
     return "\n".join(text for text in typed if text and not text.isspace())
 
 
-def quotable_text(message: Message, *, opening: bool = False) -> str:
+def quotable_text(message: Message) -> str:
     """What the user typed, or an instruction that the client gave in mid-conversation."""
     if message.role != "system":
-        return typed_text(message, opening=opening)
+        return typed_text(message)
     text = typed_text(Message("user", message.parts))
     return text and f"(system message) {text}"
+
+
+def user_words(messages: Sequence[Message]) -> list[str]:
+    """For each message, its `quotable_text` and what the user said inside its results."""
+    said = [[quotable_text(message)] for message in messages]
+    for (index, number), (caller, place) in pair_calls(messages).answers.items():
+        call, result = messages[caller].parts[place], messages[index].parts[number]
+        if isinstance(call, Call) and isinstance(result, Result):
+            said[index].append(answer_in(call, result))
+    return ["\n".join(filter(None, texts)) for texts in said]
 
 
 def is_summary(text: str) -> bool:
@@ -92,6 +114,8 @@ def _typed(text: str, opening: bool) -> str:
         return ""
     if notice := _BRACKETED_NOTICE.match(start):
         text = text.lstrip()[notice.end() :].lstrip()
+    if preface := _EDITOR_PREFACE.match(text):
+        text = text[preface.end() :]
     if "</" not in text:
         return text
     spaced = _TRAILING_REMINDER.sub("\n", text) if "reminder>" in text else text

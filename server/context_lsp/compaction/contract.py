@@ -1,6 +1,6 @@
 """What a strategy is given, and what it gives back.
 
-A strategy gives `None` if there is nothing to gain, and raises `RequestFailedError` with
+A strategy proposes no edits if there is nothing to gain, and raises `RequestFailedError` with
 `summaryFailed` or `contextFull`. Its heavy work runs in a thread, so that the gauge stays live.
 
 Every figure here is in the tokens of `Snapshot.counter`, for the whole request. A snapshot never
@@ -15,6 +15,12 @@ from context_lsp.core.settings import EffectiveSettings
 from context_lsp.core.view import Edit, Entry, Item
 from context_lsp.counting import Counter
 from context_lsp.protocol.wire import Json
+
+# The summarizer that is no model: the record alone.
+BUILTIN = "builtin"
+NOTHING_TO_GAIN = (
+    "The history is short: it holds only recent turns, or a summary would be no smaller."
+)
 
 
 class Previous(Struct, frozen=True):
@@ -33,7 +39,8 @@ class Snapshot(Struct, frozen=True):
     originals: Sequence[Entry]
     pinned: Sequence[Entry]
     previous: Previous | None
-    plan: str
+    # It may change while a model writes, so it is asked for when it is needed.
+    plan: Callable[[], str]
     system_text: str
     # The tokens of all that is not history.
     fixed: int
@@ -44,18 +51,25 @@ class Snapshot(Struct, frozen=True):
     measure: Callable[[Sequence[Edit]], int]
     # Where a part of an entry is written if a mask says `offloaded`.
     output_path: Callable[[int, int], str]
+    window: int
+    # The name of the model's tool for reading an entry; empty if it has none.
+    recall: str
 
 
 class Goal(Struct, frozen=True):
     target: int
-    # At least `target`. Only pins and the latest request may use the room between the two.
+    # At least `target`. Only pins, instructions and the latest request may use the room between.
     ceiling: int
     focus: str = ""
+    # The target is half of the history, which a request that was answered does not outrank.
+    halves: bool = False
 
 
 class Proposal(Struct, frozen=True):
-    edits: tuple[Edit, ...]
-    title: str
-    summarizer: str
+    edits: tuple[Edit, ...] = ()
+    title: str = ""
+    summarizer: str = BUILTIN
     # Bounded state that lets the next compaction update this one without reading the whole log.
     memory: Json | None = None
+    # For the user: why there are no edits, or why they free less than was promised.
+    reason: str | None = None

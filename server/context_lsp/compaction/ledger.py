@@ -1,110 +1,85 @@
-"""The ledger: an index of the work, kept by code so that no model can lose or invent an entry."""
+"""The ledger: the files changed and the names in use, kept by code so that none is invented."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from posixpath import commonpath
 
 from msgspec import Struct, field
 
-from context_lsp.analysis.calls import (
-    argument_text,
-    changed_files,
-    command_of,
-    error_line,
-    one_line,
-    plan_of,
-)
-from context_lsp.analysis.names import Names, names_in
-from context_lsp.core.message import Call, Part, Result
+from context_lsp.analysis.calls import argument_text, changes_of, error_line, plan_of
+from context_lsp.analysis.names import Names
+from context_lsp.analysis.shell import Change
+from context_lsp.compaction.record.steps import steps_by_entry
 from context_lsp.core.view import Entry
 from context_lsp.counting import Counter
-from context_lsp.formats import pair_calls
-
-T = TypeVar("T")
 
 _URL = re.compile(r"https?://[^\s<>\"'`)\]}\\]{4,200}")
-_REMEMBERED_NAMES, _REMEMBERED_LINES = 5000, 400
-# Of the ledger's room. Names take the rest, and whatever these leave.
-_FILES_SHARE, _FAILURES_SHARE, _URLS_SHARE = 0.3, 0.1, 0.05
+_TEMPORARY = ("/tmp/", "/private/tmp/", "/var/folders/")
+_REMEMBERED_FILES, _REMEMBERED_URLS = 300, 20
+_SCRATCH_SHOWN = 3
 
 
 class Ledger(Struct):
-    """Each table is in order of recency, the newest last."""
+    """Each table gives an entry id, and is in order of recency, the newest last."""
 
     names: Names = field(default_factory=Names)
     files: dict[str, int] = {}
-    # From a command to its error line and the entry that holds it.
-    failures: dict[str, tuple[str, int]] = {}
-    # Those that the user or the assistant wrote, and those that a tool printed.
+    # Files that a shell command made from nothing, as agents do to try something, and backups.
+    scratch: dict[str, int] = {}
     urls: dict[str, int] = {}
-    printed_urls: dict[str, int] = {}
     plan: str = ""
 
-    def read(self, entries: Sequence[Entry]) -> None:
-        answers = pair_calls([entry.message for entry in entries]).answers
-        results = {
-            call_place: (entries[index].message.parts[number], entries[index].id)
-            for (index, number), call_place in answers.items()
-        }
-        for index, entry in enumerate(entries):
-            message = entry.message
-            self.names.read(message)
-            for url in _urls("\n".join([message.prose, *map(argument_text, message.calls)])):
-                _touch(self.urls, url, entry.id)
-            for result in message.results:
-                for url in _urls(result.text)[:3]:
-                    _touch(self.printed_urls, url, entry.id)
-            for number, part in enumerate(message.parts):
-                if isinstance(part, Call):
-                    self._read_call(part, entry.id, *results.get((index, number), (None, 0)))
+    def after(self, entries: Sequence[Entry]) -> "Ledger":
+        tables = dict(self.files), dict(self.scratch), dict(self.urls)
+        ledger = Ledger(self.names.copy(), *tables, self.plan)
+        for entry, steps in zip(entries, steps_by_entry(entries), strict=True):
+            ledger.names.read(entry.message)
+            written = "\n".join([entry.message.prose, *(argument_text(s.call) for s in steps)])
+            for url in _URL.findall(written) if "://" in written else ():
+                _touch(ledger.urls, url.rstrip(".,;:!?"), entry.id)
+            for call, result, _ in steps:
+                ledger.plan = plan_of(call) or ledger.plan
+                if (changes := changes_of(call)) and not (result and error_line(result)):
+                    for change in changes:
+                        ledger._change(change, entry.id)
+        return ledger
 
-    def _read_call(self, call: Call, entry_id: int, result: Part | None, result_id: int) -> None:
-        self.plan = plan_of(call) or self.plan
-        command, changed = one_line(command_of(call), 160), changed_files(call)
-        if not (command or changed):
-            return
-        error = error_line(result) if isinstance(result, Result) else ""
-        if command:
-            self.failures.pop(command, None)
-            if error:
-                self.failures[command] = (error, result_id)
-        if not error:
-            for path in changed:
-                _touch(self.files, path, entry_id)
+    def bounded(self, names: int) -> "Ledger":
+        files, scratch = (_newest(each, _REMEMBERED_FILES) for each in (self.files, self.scratch))
+        urls = _newest(self.urls, _REMEMBERED_URLS)
+        return Ledger(self.names.top(names), files, scratch, urls, self.plan)
 
-    def copy(self) -> "Ledger":
-        tables = dict(self.files), dict(self.failures), dict(self.urls), dict(self.printed_urls)
-        return Ledger(self.names.copy(), *tables, self.plan)
+    def write_files(self, room: float, counter: Counter) -> str:
+        """The newest first, under the folder that they share."""
+        paths = list(reversed(self.files))
+        absolute = [path for path in paths if path.startswith("/")]
+        absolute = absolute or [path for path in paths if path[1:2] == ":"]
+        folder = commonpath(absolute).rstrip("/") if len(absolute) > 2 else ""
+        lines = [f"- {path.removeprefix(folder and f'{folder}/')}" for path in paths]
+        if scratch := list(reversed(self.scratch)):
+            more = len(scratch) - _SCRATCH_SHOWN
+            listed = ", ".join(scratch[:_SCRATCH_SHOWN]) + (f" and {more} more" if more > 0 else "")
+            lines.append(f"- Made by shell commands: {listed}")
+        taken = take(lines, room - counter.text(folder) - 8, counter)
+        cut = [f"- and {len(lines) - len(taken)} more"] * (len(taken) < len(lines))
+        return "\n".join([f"In {folder}:"] * bool(folder) + taken + cut) if taken else ""
 
-    def bounded(self) -> "Ledger":
-        return Ledger(
-            self.names.top(_REMEMBERED_NAMES),
-            _newest(self.files),
-            _newest(self.failures),
-            _newest(self.urls),
-            _newest(self.printed_urls),
-            self.plan,
-        )
+    def _change(self, change: Change, entry_id: int) -> None:
+        path = change.path.replace("\\", "/").removeprefix("./")
+        known = next((each for each in (*self.files, *self.scratch) if _is_same(each, path)), "")
+        was_changed = self.files.pop(known, None) is not None
+        was_scratch = self.scratch.pop(known, None) is not None
+        path = max(path, known, key=len)
+        is_scratch = was_scratch or change.kind == "written" or path.startswith(_TEMPORARY)
+        if change.kind != "removed":
+            (self.scratch if is_scratch and not was_changed else self.files)[path] = entry_id
 
-    def write(self, room: int, shown: set[str], focus: str, counter: Counter) -> str:
-        """As much as fits in `room`, without the names that are `shown` elsewhere."""
-        failures = (
-            f"- `{command}` → {error} [{entry_id}]"
-            for command, (error, entry_id) in reversed(self.failures.items())
-        )
-        urls = (f"- {url}" for url in reversed(self.printed_urls | self.urls))
-        files = (f"- {path}" for path in reversed(self.files))
-        blocks = [
-            _block("Files changed", files, room * _FILES_SHARE, counter),
-            _block("Commands that failed", failures, room * _FAILURES_SHARE, counter),
-            _block("URLs", urls, room * _URLS_SHARE, counter),
-        ]
-        text = "\n".join(filter(None, blocks))
-        shown = shown | set(names_in(text))
-        heading = "### Names, most used first\n"
-        room -= counter.text(text + heading)
-        names = take((n for n in self.names.ranked(focus) if n not in shown), room, counter, " ")
-        return "\n".join(filter(None, [text, heading + " ".join(names) if names else ""]))
+
+def missing(names: Names, shown: set[str], focus: str, counter: Counter) -> Iterator[str]:
+    """The most used first. One with a token of its own, such as `parseInt`, is in all code."""
+    two_tokens = 1.5 * counter.fraction(" a")
+    unseen = (name for name in names.ranked(focus) if name not in shown)
+    return (name for name in unseen if counter.fraction(f" {name}") > two_tokens)
 
 
 def take(pieces: Iterable[str], room: float, counter: Counter, joint: str = "\n") -> list[str]:
@@ -118,20 +93,16 @@ def take(pieces: Iterable[str], room: float, counter: Counter, joint: str = "\n"
     return taken
 
 
-def _block(title: str, lines: Iterator[str], room: float, counter: Counter) -> str:
-    heading = f"### {title}"
-    taken = take(lines, room - counter.text(heading), counter)
-    return "\n".join([heading, *taken]) if taken else ""
+def _is_same(one: str, other: str) -> bool:
+    short, long = (one, other) if len(one) < len(other) else (other, one)
+    is_absolute = long.startswith("/") or long[1:2] == ":"
+    return one == other or (is_absolute and long.endswith(f"/{short}"))
 
 
-def _urls(text: str) -> list[str]:
-    return [url.rstrip(".,;:!?") for url in _URL.findall(text)] if "://" in text else []
-
-
-def _touch(table: dict[str, T], key: str, value: T) -> None:
+def _touch(table: dict[str, int], key: str, entry_id: int) -> None:
     table.pop(key, None)
-    table[key] = value
+    table[key] = entry_id
 
 
-def _newest(table: dict[str, T]) -> dict[str, T]:
-    return dict(list(table.items())[-_REMEMBERED_LINES:])
+def _newest(table: dict[str, int], count: int) -> dict[str, int]:
+    return dict(list(table.items())[-count:])

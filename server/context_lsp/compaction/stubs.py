@@ -1,28 +1,38 @@
 """What the model is shown in place of text that was taken out of its view."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
 
 from context_lsp.core.message import utf8_size
+from context_lsp.core.view import Mask
 from context_lsp.counting import Counter
 
+RECALL = "context_recall"
+_MASKED = "[Masked to save room:"
 GAP = "\n[…]\n"
 # No tokenizer packs ordinary text more densely, so nothing beyond this needs to be counted.
 _MOST_CHARACTERS_PER_TOKEN = 12
 _SMALLEST_PREVIEW = 12
 
 
-def offload_stub(text: str, entry_id: int, path: str, max_tokens: int, counter: Counter) -> str:
+def recall_tool(names: Iterable[str]) -> str:
+    """Of a request's tools, the one that reads an entry, perhaps under an MCP server's prefix."""
+    return next((name for name in names if name.endswith(RECALL)), "")
+
+
+def offload_stub(
+    text: str, entry_id: int, path: str, max_tokens: int, counter: Counter, recall: str = ""
+) -> str:
     """Say where `text` is, and show as much of its head and tail as `max_tokens` allows.
 
     The notice itself is never cut, so a very small limit may be passed.
     """
     lines = text.count("\n") + (not text.endswith("\n"))
     size = f"{utf8_size(text)} bytes, {lines} line{'' if lines == 1 else 's'}"
+    reading = f" {recall} reads it, by id or by query." if recall else ""
     saved = f" It is saved at {path}" if path else ""
-    notice = (
-        f"[Too large to show in full ({size}). To read it, recall entry {entry_id} "
-        f"(context_recall, by id or by query).{saved} ]"
-    )
+    notice = f"[Too large to show in full (entry {entry_id}, {size}).{reading}{saved} ]"
     room = max_tokens - counter.text(notice) - 1
     while room >= _SMALLEST_PREVIEW:
         stub = f"{notice}\n{head_and_tail(text, room, counter)}"
@@ -33,10 +43,20 @@ def offload_stub(text: str, entry_id: int, path: str, max_tokens: int, counter: 
     return notice
 
 
-def mask_stub(entry_id: int, names: Sequence[str] = ()) -> str:
-    """One line for a part that the model has no more need of, with the `names` that it held."""
-    mentions = f" It mentions: {' '.join(names)}" if names else ""
-    return f"[Masked to save room; recall entry {entry_id} to read it.{mentions}]"
+def mask_stub(entry_id: int, recall: str = "", path: str = "") -> str:
+    """One line for a part that the model has no more need of, with a way to it if there is one."""
+    way = f" {recall} reads it." if recall else f" It is saved at {path} " if path else ""
+    return f"{_MASKED} entry {entry_id}.{way}]"
+
+
+def with_names(mask: Mask, names: Sequence[str]) -> Mask:
+    """`mask`, with the `names` that it hides added to its first stub."""
+    first, stub = min(mask.parts.items())
+    if not (names and stub.startswith(_MASKED)):
+        return mask
+    return replace(
+        mask, parts=mask.parts | {first: f"{stub[:-1].strip()} It mentions: {' '.join(names)}]"}
+    )
 
 
 def head_and_tail(text: str, tokens: int, counter: Counter) -> str:

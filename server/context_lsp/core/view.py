@@ -30,7 +30,7 @@ class Summary(Struct, frozen=True, tag="summary"):
     text: str
     keep: tuple[int, ...] = ()
     # A `document` covers the history from its start. The others are the chain strategy's.
-    kind: Literal["document", "steps", "sections"] = "document"
+    kind: Literal["document", "steps", "sections", "words"] = "document"
     # For those, the parts of `text` that a later merge takes up: its own words, and the user's.
     gist: str = ""
     quoted: str = ""

@@ -10,11 +10,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from context_lsp.compaction.chain.limits import chain_limits
+from context_lsp.compaction.chain.limits import ChainLimits, chain_limits
+from context_lsp.compaction.chain.strategy import Chain
 from context_lsp.compaction.contract import Proposal
 from context_lsp.compaction.window.strategy import compact_window
 from context_lsp.protocol.errors import RequestFailedError, UserError
-from context_lsp.protocol.results import Checkpoint, DidCompact, Trigger
+from context_lsp.protocol.results import Checkpoint, CompactResult, DidCompact, Trigger
 from context_lsp.sessions import checkpoints
 from context_lsp.sessions.conversation import Conversation
 from context_lsp.sessions.scheduler import Basis, OvertakenError, basis_of
@@ -25,7 +26,7 @@ from context_lsp.summarizers.model import Model, Progress
 
 logger = logging.getLogger(__name__)
 
-_Strategy = Callable[[Model | None], Awaitable[Proposal | None]]
+_Strategy = Callable[[Model | None], Awaitable[Proposal]]
 
 
 class Job(NamedTuple):
@@ -67,6 +68,12 @@ async def compact(
     session: Session, job: Job, is_needed: Callable[[Conversation], bool] = lambda _: True
 ) -> Checkpoint | None:
     """Waits for any compaction under way, and then compacts if that `is_needed` still."""
+    return (await compact_with_reason(session, job, is_needed)).checkpoint
+
+
+async def compact_with_reason(
+    session: Session, job: Job, is_needed: Callable[[Conversation], bool] = lambda _: True
+) -> CompactResult:
 
     def tell(
         status: Literal["inProgress", "completed", "failed", "cancelled"],
@@ -82,11 +89,12 @@ async def compact(
         async with scheduler.turn():
             await session.refresh()
             if not (started := await session.read(is_needed, quick=job.trigger != "chain")):
-                return None
+                return CompactResult(checkpoint=None, breakdown=session.breakdown)
             tell("inProgress")
             before, growth = session.breakdown.used, session.breakdown.window // 20
             scheduler.quiet_below = before + growth
-            if draft := await make_draft(session, job):
+            draft = await make_draft(session, job)
+            if draft.proposal.edits:
                 checkpoint = await land(session, draft, job.trigger)
                 grown = checkpoint.tokens_before - before
                 scheduler.quiet_below = checkpoint.tokens_after - grown + growth
@@ -100,11 +108,12 @@ async def compact(
         raise
     finally:
         session.announce()
-    tell("completed", checkpoint, draft.fault if draft else None)
-    return checkpoint
+    tell("completed", checkpoint, draft.fault if checkpoint else None)
+    reason = draft.proposal.reason
+    return CompactResult(checkpoint=checkpoint, breakdown=session.breakdown, reason=reason)
 
 
-async def make_draft(session: Session, job: Job) -> Draft | None:
+async def make_draft(session: Session, job: Job) -> Draft:
     def look(conversation: Conversation) -> tuple[Basis, int, OwnModel, _Strategy]:
         last_change, strategy = (
             conversation.state.last_change,
@@ -118,7 +127,7 @@ async def make_draft(session: Session, job: Job) -> Draft | None:
         try:
             model = await session.summarizer.model(basis, own, job.trigger)
             proposal = await propose(model)
-            if model and proposal and proposal.summarizer == model.name:
+            if model and proposal.summarizer == model.name:
                 session.summarizer.succeeded()
         except RequestFailedError as error:
             if error.reason != "summaryFailed" or job.trigger == "manual":
@@ -126,7 +135,7 @@ async def make_draft(session: Session, job: Job) -> Draft | None:
             session.summarizer.failed(basis, error)
             proposal, fault = await propose(None), str(error)
     if (
-        proposal is None
+        not proposal.edits
         and job.target is not None
         and (used := session.breakdown.used) > job.target
     ):
@@ -135,7 +144,7 @@ async def make_draft(session: Session, job: Job) -> Draft | None:
             f"The request takes {used:,} tokens, and nothing in it can be compacted to reach "
             f"{job.target:,}. Allow more tokens.",
         )
-    return Draft(proposal, basis, last_change, fault) if proposal else None
+    return Draft(proposal, basis, last_change, fault)
 
 
 async def land(session: Session, draft: Draft, trigger: Trigger) -> Checkpoint:
@@ -151,11 +160,24 @@ async def land(session: Session, draft: Draft, trigger: Trigger) -> Checkpoint:
 
 
 def _strategy(session: Session, conversation: Conversation, job: Job) -> _Strategy:
+    settings, goal = (
+        conversation.settings,
+        goal_for(conversation, job.trigger, job.target, job.focus),
+    )
     by_hand = job.trigger == "manual" and job.target is None
-    if job.trigger == "chain" or (by_hand and conversation.settings.strategy == "chain"):
-        snapshot = take_snapshot(conversation, whole=False)
-        limits = chain_limits(conversation.settings.chain, os.environ)
-        return lambda model: session.chain.compact(snapshot, limits, job.focus, model, job.progress)
-    goal = goal_for(conversation, job.trigger, job.target, job.focus)
-    snapshot = take_snapshot(conversation, whole=True)
-    return lambda model: compact_window(snapshot, goal, model, job.progress)
+    chained = job.trigger == "chain" or (by_hand and settings.strategy == "chain")
+    snapshot = take_snapshot(conversation, whole=goal.halves or not chained)
+
+    async def chain_serves(limits: ChainLimits) -> bool:
+        """The passes may find too little in a long history. They are tried with no model."""
+        if not goal.halves:
+            return True
+        trial = await Chain().compact(snapshot, limits, job.focus, None, lambda what, share: None)
+        return await asyncio.to_thread(snapshot.measure, trial.edits) <= goal.target
+
+    async def propose(model: Model | None) -> Proposal:
+        if chained and await chain_serves(limits := chain_limits(settings.chain, os.environ)):
+            return await session.chain.compact(snapshot, limits, job.focus, model, job.progress)
+        return await compact_window(snapshot, goal, model, job.progress)
+
+    return propose

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from context_lsp import formats
 from context_lsp.analysis.calls import one_line
 from context_lsp.analysis.words import typed_text
-from context_lsp.compaction.stubs import offload_stub
+from context_lsp.compaction.stubs import offload_stub, recall_tool
 from context_lsp.core.events import Appended
 from context_lsp.core.limits import MAX_MESSAGE_BYTES, MIB
 from context_lsp.core.message import Message, Result, utf8_size
@@ -15,7 +15,7 @@ from context_lsp.core.view import Entry, Mask
 from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.wire import Json
 from context_lsp.sessions.conversation import Conversation
-from context_lsp.sessions.renderer import RECALL
+from context_lsp.sessions.snapshot import recall_name
 
 _PREVIEW_TOKENS = 500
 _NOTICE_TOKENS = 50
@@ -63,7 +63,7 @@ def record_arrivals(
         entry = conversation.change.entries[entry_id] = Entry(entry_id, format, raw, message)
         if offload and (stubs := _offload(conversation, entry, recalled)):
             offloads.append(Mask(entry_id, stubs, offloaded=True))
-            shown = formats.replace_parts(format, raw, message, stubs)
+            shown = formats.replace_parts(format, raw, message, stubs, keep_media=True)
             message = formats.parse_message(format, shown)
         weights.append(counter.weigh(message))
         media_bytes += message.media_bytes
@@ -71,11 +71,9 @@ def record_arrivals(
             title = one_line(typed_text(message), 60)
     if ids or key is not None:
         epoch = conversation.epoch if epoch is None else epoch
-        conversation.record(
-            Appended(
-                ids, weights, counter.key, epoch, (*offloads,), key, digest, media_bytes, title
-            )
-        )
+        added = conversation.renderer.added(arrival.message for arrival in arrivals)
+        facts = key, digest, media_bytes, title, added
+        conversation.record(Appended(ids, weights, counter.key, epoch, (*offloads,), *facts))
     return ids
 
 
@@ -95,7 +93,8 @@ def _offload(conversation: Conversation, entry: Entry, recalled: Collection[int]
             conversation.change.files[path] = part.text
             preview = min(_PREVIEW_TOKENS, max(0, room) // 8, len(part.text) // 12)
             tokens = _NOTICE_TOKENS + counter.text(path) + preview
-            stubs[index] = offload_stub(part.text, entry.id, path, tokens, counter)
+            recall = recall_name(conversation)
+            stubs[index] = offload_stub(part.text, entry.id, path, tokens, counter, recall)
     return stubs
 
 
@@ -103,7 +102,7 @@ def _answers_recall(conversation: Conversation, result: Result) -> bool:
     """A page of recall is never offloaded again."""
     ids = [*conversation.state.ids[-_RECENT:], *conversation.change.entries][-_RECENT:]
     calls = (call for entry in conversation.entries(ids) for call in entry.message.calls)
-    return result.name == RECALL or any((c.id, c.name) == (result.call_id, RECALL) for c in calls)
+    return bool(recall_tool([result.name, *(c.name for c in calls if c.id == result.call_id)]))
 
 
 def _sizes(value: object) -> Iterator[int]:

@@ -1,11 +1,12 @@
 """Turning the slots of a view into items, with each message read and weighed once."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from context_lsp import formats
+from context_lsp.compaction.document import fixed_parts
 from context_lsp.core.message import Message, Text, Weight
 from context_lsp.core.view import Edit, Entry, Item, Mask, Summary, arrange, masked
 from context_lsp.counting import Counter
@@ -26,6 +27,8 @@ class View(NamedTuple):
     epochs: Mapping[int, int]
     offloads: Mapping[int, Mask]
     weights: Mapping[int, Weight]
+    # Entries that were pinned when a summary hid them already. It shows them from then on.
+    late_pins: Collection[int] = ()
 
     def mask_of(self, entry_id: int) -> dict[int, str] | None:
         return None if entry_id in self.pins else self.masks.get(entry_id)
@@ -45,7 +48,7 @@ class ItemCache:
     def __init__(self, counter: Counter) -> None:
         self.counter = counter
         self._entries: dict[int, tuple[dict[int, str] | None, Item]] = {}
-        self._summaries: dict[tuple[Summary, str], Item] = {}
+        self._summaries: dict[tuple[Summary, str, tuple[int, ...]], Item] = {}
 
     def copy(self) -> "ItemCache":
         copy = ItemCache(self.counter)
@@ -53,11 +56,14 @@ class ItemCache:
         return copy
 
     def items(self, view: View, load: Callable[[list[int]], Iterable[Entry]]) -> list[Item]:
-        entries, summaries, missing = {}, {}, []
+        entries, summaries, keys, missing = {}, {}, {}, []
         for slot in view.slots:
             if isinstance(slot, Summary):
-                key = slot, view.summary_role
-                summaries[key] = self._summaries.get(key) or self._summary_item(*key)
+                pins = sorted(filter(slot.hides, view.late_pins))
+                key = keys[slot] = slot, view.summary_role, tuple(pins)
+                summaries[key] = self._summaries.get(key) or self._summary_item(
+                    slot, view.summary_role, load(pins) if pins else ()
+                )
             elif (known := self._entries.get(slot)) and known[0] == view.mask_of(slot):
                 entries[slot] = known
             else:
@@ -66,26 +72,29 @@ class ItemCache:
             entries[entry.id] = view.mask_of(entry.id), self.item(entry, view)
         self._entries, self._summaries = entries, summaries
         return [
-            summaries[slot, view.summary_role]
+            summaries[keys[slot]]
             if isinstance(slot, Summary)
             else entries[slot][1]
             if view.epochs[slot] == view.epoch
             else replace(entries[slot][1], stale=True)
             for slot in view.slots
             # An agent that replaced its history sends its own summary, as one of the messages.
-            if isinstance(slot, int) or slot.text
+            if isinstance(slot, int) or summaries[keys[slot]].message.prose
         ]
 
     def item(self, entry: Entry, view: View) -> Item:
         mask = view.mask_of(entry.id)
         raw, message = entry.raw, entry.message
         if mask:
-            raw = formats.replace_parts(entry.format, raw, message, mask)
+            keep_media = view.is_as_appended(entry.id)
+            raw = formats.replace_parts(entry.format, raw, message, mask, keep_media=keep_media)
             message = formats.parse_message(entry.format, raw)
         stored = view.weights.get(entry.id) if view.is_as_appended(entry.id) else None
         weight = stored or self.counter.weigh(message)
         return Item(entry.format, raw, message, weight, entry.id, masked=bool(mask))
 
-    def _summary_item(self, summary: Summary, role: str) -> Item:
+    def _summary_item(self, summary: Summary, role: str, pins: Iterable[Entry]) -> Item:
+        if added := fixed_parts((), [e for e in pins if e.message.text not in summary.text]):
+            summary = replace(summary, text=f"{summary.text}\n\n{added}".lstrip())
         message = Message("system" if role == "system" else "user", (Text(summary.text),))
         return formats.summary_item(summary, role, self.counter.weigh(message))

@@ -3,7 +3,7 @@
 import secrets
 
 from context_lsp.compaction.contract import Proposal
-from context_lsp.compaction.window.strategy import with_edited_summary
+from context_lsp.compaction.editing import with_edited_summary
 from context_lsp.core.view import Summary
 from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.params import ApplyPreviewParams
@@ -27,8 +27,9 @@ class Previews:
                 draft = await make_draft(session, job)
         finally:
             session.announce()
-        if draft is None:
-            return CompactResult(checkpoint=None, breakdown=session.breakdown)
+        reason = draft.proposal.reason
+        if not draft.proposal.edits:
+            return CompactResult(checkpoint=None, breakdown=session.breakdown, reason=reason)
 
         def look(conversation: Conversation) -> Checkpoint:
             if conversation.state.last_change != draft.last_change:
@@ -41,7 +42,9 @@ class Previews:
         self._drafts[session.id, preview_id] = draft
         for oldest in list(self._drafts)[:-_MOST_PREVIEWS]:
             del self._drafts[oldest]
-        return CompactResult(checkpoint=preview, preview_id=preview_id, breakdown=session.breakdown)
+        return CompactResult(
+            checkpoint=preview, preview_id=preview_id, breakdown=session.breakdown, reason=reason
+        )
 
     async def apply(self, session: Session, params: ApplyPreviewParams) -> CheckpointResult:
         stale = RequestFailedError(

@@ -3,11 +3,16 @@
 from collections.abc import Sequence
 from functools import cache
 
+from context_lsp import formats
 from context_lsp.compaction.contract import Goal, Previous, Snapshot
+from context_lsp.compaction.stubs import recall_tool
 from context_lsp.core.view import Edit, Item, Summary
 from context_lsp.protocol.results import Trigger
 from context_lsp.sessions.conversation import Conversation
 from context_lsp.sessions.items import NO_EPOCH
+
+# In tokens, the summary aside. Of a history this long, a manual compaction frees half.
+_LONG_HISTORY = 4000
 
 
 def take_snapshot(conversation: Conversation, whole: bool) -> Snapshot:
@@ -17,6 +22,7 @@ def take_snapshot(conversation: Conversation, whole: bool) -> Snapshot:
         slots=list(live.slots),
         masks=dict(live.masks),
         pins=set(live.pins),
+        late_pins=set(live.late_pins),
         epochs=dict(live.epochs),
         offloads=dict(live.offloads),
         weights=dict(live.weights),
@@ -53,7 +59,7 @@ def take_snapshot(conversation: Conversation, whole: bool) -> Snapshot:
         originals=list(entries.values()),
         pinned=[entries[entry_id] for entry_id in sorted(view.pins)],
         previous=previous,
-        plan=renderer.setup.plan,
+        plan=lambda: state.setup.plan,
         system_text=renderer.system_text,
         fixed=fixed,
         settings=renderer.settings,
@@ -61,7 +67,15 @@ def take_snapshot(conversation: Conversation, whole: bool) -> Snapshot:
         view=edited,
         measure=measure,
         output_path=conversation.folder.output_path,
+        window=state.setup.window,
+        recall=recall_name(conversation),
     )
+
+
+def recall_name(conversation: Conversation) -> str:
+    """The name of the request's tool for reading an entry; empty if it has none."""
+    tools = conversation.renderer.preamble.tools
+    return recall_tool(function.name for tool in tools for function in formats.read_tool(tool.raw))
 
 
 def goal_for(conversation: Conversation, trigger: Trigger, most: int | None, focus: str) -> Goal:
@@ -73,10 +87,22 @@ def goal_for(conversation: Conversation, trigger: Trigger, most: int | None, foc
     target = scale.down(most or budget.default_target(conversation.fixed_tokens()))
     ceiling = scale.down(most or budget.block_at)
     # Where the provider counts far more than we see, our own count may look small enough.
+    fixed, history = size.counted.fixed, size.estimate - size.counted.fixed
     if (trigger != "manual" or (most or size.used) < size.used) and size.estimate <= target:
-        fixed = size.counted.fixed
-        target = min(target, fixed + (size.estimate - fixed) * 7 // 10)
-    return Goal(min(target, ceiling), ceiling, focus)
+        target = min(target, fixed + history * 7 // 10)
+    halves = trigger == "manual" and most is None and _is_long(conversation, history)
+    if halves:
+        target = min(target, fixed + history * 49 // 100)
+    return Goal(min(target, ceiling), ceiling, focus, halves)
+
+
+def _is_long(conversation: Conversation, history: int) -> bool:
+    documents = (
+        item.weight.tokens
+        for item in conversation.items()
+        if item.summary and item.summary.kind == "document"
+    )
+    return history - sum(documents) >= _LONG_HISTORY
 
 
 def _previous(conversation: Conversation) -> Previous | None:

@@ -5,7 +5,7 @@ pairs after it. Sizes are UTF-8 bytes, as in PentAGI.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from msgspec import Struct
@@ -22,8 +22,10 @@ _MERGED_BYTES = 1000
 class Section(Struct):
     head: list[Item] = []
     pairs: list[list[Item]] = []
-    # The system prompt counts in the first section.
+    # The system prompt counts in the first section, and so do those words.
     extra: int = 0
+    # The first entry of the words that earlier merges left standing before it, if any.
+    start_id: int = 0
 
     @property
     def items(self) -> list[Item]:
@@ -37,6 +39,10 @@ class Section(Struct):
 class Span(Struct, frozen=True):
     items: list[Item]
     kind: Literal["steps", "sections"] = "steps"
+    # The last entry before the assistant first spoke, if the span has it.
+    opening_id: int = 0
+    # Where the history starts that its paragraph tells of, if that is before its items.
+    start_id: int = 0
 
     @property
     def ids(self) -> tuple[int, int]:
@@ -44,17 +50,32 @@ class Span(Struct, frozen=True):
 
 
 def sections_of(items: Sequence[Item], system_text: str) -> list[Section]:
-    """A document of the window strategy stands before the chain, with the request that it kept."""
-    if items and (document := items[0].summary) and document.kind == "document":
-        items = [item for item in items if item.first_id > document.last_id]
+    """A document of the window strategy stands before the chain, and so do settled words.
+
+    Messages that a summary kept stay where they are, and belong to no section.
+    """
+    words = [item for item in items if item.summary and item.summary.kind == "words"]
+    kept = {entry_id for item in items if item.summary for entry_id in item.summary.keep}
+    items = [
+        item
+        for item in items
+        if (
+            item.summary.kind in ("steps", "sections")
+            if item.summary
+            else item.entry_id not in kept
+        )
+    ]
     cuts = sorted({0, *legal_cuts([item.message for item in items]), len(items)})
     sections: list[Section] = []
     for start, end in pairwise(cuts):
         group = list(items[start:end])
         first = group[0]
         opens = first.summary.kind == "sections" if first.summary else first.message.role == "user"
-        if opens or not sections:
-            sections.append(Section(extra=0 if sections else utf8_size(system_text)))
+        if not sections:
+            extra = utf8_size(system_text) + size_of(words)
+            sections.append(Section(extra=extra, start_id=words[0].first_id if words else 0))
+        elif opens:
+            sections.append(Section())
         if opens:
             sections[-1].head = group
         else:
@@ -103,7 +124,11 @@ def old_sections(sections: list[Section], limits: ChainLimits) -> list[Span]:
     # One section whose steps are summarized already has only its user message left to shrink.
     if len(sections) - kept == 1 and not limits.sum_msg_human_in_qa:
         return []
-    return [Span(items, "sections")] if _spans([items]) else []
+    opening = list(
+        takewhile(lambda item: item.entry_id and item.message.role != "assistant", items)
+    )
+    span = Span(items, "sections", opening[-1].last_id if opening else 0, sections[0].start_id)
+    return [span] if _spans([items]) else []
 
 
 PASSES: tuple[Callable[[list[Section], ChainLimits], list[Span]], ...] = (

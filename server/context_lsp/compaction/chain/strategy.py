@@ -2,22 +2,28 @@
 
 import asyncio
 from collections.abc import Sequence
+from itertools import chain
 
-from context_lsp.analysis.words import quotable_text
-from context_lsp.compaction import builtin
+from msgspec.structs import replace
+
+from context_lsp.analysis.calls import changed_files
+from context_lsp.analysis.words import user_words
 from context_lsp.compaction.chain.limits import ChainLimits
+from context_lsp.compaction.chain.paragraph import paragraph
 from context_lsp.compaction.chain.passes import PASSES, Span, sections_of, size_of
-from context_lsp.compaction.contract import Proposal, Snapshot
+from context_lsp.compaction.contract import BUILTIN, NOTHING_TO_GAIN, Proposal, Snapshot
 from context_lsp.compaction.document import pinned_text
+from context_lsp.compaction.standing import instructions_in
 from context_lsp.core.message import utf8_size
-from context_lsp.core.view import Item, Summary, outermost
+from context_lsp.core.view import Entry, Item, Summary, outermost
 from context_lsp.summarizers.model import Model, Progress
 from context_lsp.summarizers.passes import Task, write_paragraph
-from context_lsp.summarizers.prompts import transcribed
 
 PARALLEL_SUMMARIES = 4
 _LONGEST_PARAGRAPH = 400
 _SHORTEST_PARAGRAPH = 64
+# In bytes. Once a merged section quotes this much, those words stand alone and stay as they are.
+_SETTLED_WORDS = 1000
 
 
 class Chain:
@@ -38,11 +44,11 @@ class Chain:
         focus: str,
         model: Model | None,
         progress: Progress,
-    ) -> Proposal | None:
+    ) -> Proposal:
         edits: list[Summary] = []
         turns = asyncio.Semaphore(PARALLEL_SUMMARIES)
 
-        async def in_turn(span: Span) -> Summary | None:
+        async def in_turn(span: Span) -> list[Summary]:
             async with turns:
                 return await self._summarize(span, snapshot, limits, focus, model)
 
@@ -54,15 +60,15 @@ class Chain:
             )
             tasks = [asyncio.ensure_future(in_turn(span)) for span in spans]
             try:
-                edits += filter(None, await asyncio.gather(*tasks))
+                edits += chain.from_iterable(await asyncio.gather(*tasks))
             finally:
                 for task in tasks:
                     task.cancel()
         if not edits:
-            return None
+            return Proposal(reason=NOTHING_TO_GAIN)
         shown = outermost(edits)
         title = f"Entries {shown[0].first_id} to {shown[-1].last_id}"
-        return Proposal(tuple(shown), title, model.name if model else builtin.NAME)
+        return Proposal(tuple(shown), title, model.name if model else BUILTIN)
 
     def landed(self) -> None:
         self._written = {key: gist for key, gist in self._written.items() if gist is None}
@@ -73,52 +79,93 @@ class Chain:
 
     async def _summarize(
         self, span: Span, snapshot: Snapshot, limits: ChainLimits, focus: str, model: Model | None
-    ) -> Summary | None:
-        first_id, last_id = span.ids
-        size = size_of(span.items)
+    ) -> list[Summary]:
+        key = (*span.ids, size := size_of(span.items))
         verbatim = span.kind == "steps" or not limits.sum_msg_human_in_qa
-        said = [i.summary.quoted if i.summary else quotable_text(i.message) for i in span.items]
-        quoted = "\n\n".join(filter(None, said)) if verbatim else ""
-        pins = [entry for entry in snapshot.pinned if first_id <= entry.id <= last_id]
-        kept = [quoted, pinned_text([entry for entry in pins if entry.message.text not in quoted])]
+        said = _said(span, verbatim)
 
-        def summary(gist: str) -> Summary:
-            text = "\n\n".join(filter(None, [*kept, f"{_label(span)} {gist}".rstrip()]))
-            return Summary(first_id, last_id, text, (), span.kind, gist, quoted)
+        def summaries(gist: str) -> list[Summary]:
+            return _summaries(span, said, gist, snapshot.pinned)
 
-        key = (first_id, last_id, size)
+        def is_smaller(gist: str) -> bool:
+            return sum(utf8_size(summary.text) for summary in summaries(gist)) < size
+
         gist = self._written.get(key)
-        if gist is None and utf8_size(summary("").text) < size:
-            gist = await _gist(span, said, verbatim, snapshot, focus, model)
-        smaller = gist is not None and utf8_size(summary(gist).text) < size
-        self._written[key] = gist if smaller else None
-        return summary(gist or "") if smaller else None
+        if gist is None and is_smaller(""):
+            gist = await _gist(span, verbatim, snapshot, focus, model)
+        self._written[key] = gist = gist if gist is not None and is_smaller(gist) else None
+        return [] if gist is None else summaries(gist)
+
+
+def _said(span: Span, verbatim: bool) -> list[str]:
+    """What each item gives that is kept word for word."""
+    said = []
+    for item, words in zip(span.items, user_words([i.message for i in span.items]), strict=True):
+        if item.summary:
+            said.append(item.summary.quoted * verbatim)
+        elif item.message.stays:
+            said.append("")
+        elif item.message.role == "system":
+            said.append(words or instructions_in(item.message, opening=True))
+        else:
+            held = instructions_in(item.message, opening=item.first_id <= span.opening_id)
+            said.append("\n\n".join(filter(None, [held, words * verbatim])))
+    return said
+
+
+def _summaries(span: Span, said: list[str], gist: str, pinned: Sequence[Entry]) -> list[Summary]:
+    """A merge adds to the user's words at every step. Settled ones are not stored each time."""
+    first, *rest = span.items
+    if first.summary and rest and utf8_size(said[0]) >= _SETTLED_WORDS:
+        words = replace(first.summary, text=said[0], kind="words", gist="", quoted="")
+        others = Span(rest, span.kind, span.opening_id, span.start_id)
+        return [words, *_summaries(others, said[1:], gist, pinned)]
+    first_id, last_id = span.ids
+    quoted = "\n\n".join(filter(None, said))
+    pins = [e for e in pinned if first_id <= e.id <= last_id and e.message.text not in quoted]
+    parts = quoted, pinned_text(pins), f"{_label(span)} {gist}".rstrip()
+    keep = sorted(
+        {item.first_id for item in span.items if item.message.stays}.union(
+            *(item.summary.keep for item in span.items if item.summary)
+        )
+    )
+    text = "\n\n".join(filter(None, parts))
+    return [Summary(first_id, last_id, text, tuple(keep), span.kind, gist, quoted)]
 
 
 async def _gist(
-    span: Span, said: list[str], verbatim: bool, snapshot: Snapshot, focus: str, model: Model | None
+    span: Span, verbatim: bool, snapshot: Snapshot, focus: str, model: Model | None
 ) -> str:
     earlier = [
         item.summary.gist if verbatim else f"{item.summary.quoted}\n{item.summary.gist}".strip()
         for item in span.items
         if item.summary
     ]
-    steps = [
-        item
-        for item, typed in zip(span.items, said, strict=True)
-        if not item.summary and not (verbatim and typed and item.message.role == "user")
+    entries = [
+        Entry(item.first_id, item.format, item.raw, item.message)
+        for item in span.items
+        if not item.summary
     ]
     tokens = sum(item.weight.tokens for item in span.items)
     if model is None:
         room = min(_LONGEST_PARAGRAPH, tokens // 2)
-        messages = [item.message for item in steps]
-        return await asyncio.to_thread(builtin.paragraph, earlier, messages, room, snapshot.counter)
-    texts = [*earlier, *(transcribed(item.first_id, item.message) for item in steps)]
-    if not texts:
-        return ""
-    room = min(_LONGEST_PARAGRAPH, max(_SHORTEST_PARAGRAPH, tokens // 2))
-    return await write_paragraph(model, Task("", texts, said, "\n".join(said), focus, room))
+        return await asyncio.to_thread(
+            paragraph, earlier, entries, verbatim, room, focus, snapshot.counter
+        )
+    said = _said(span, verbatim=True)
+    task = Task(
+        previous="\n".join(filter(None, earlier)),
+        messages=[
+            (e.id, e.message) for e in entries if not (verbatim and e.message.role == "user")
+        ],
+        typed=said,
+        known="\n".join(said),
+        changed=[path for e in entries for call in e.message.calls for path in changed_files(call)],
+        focus=focus,
+        max_tokens=min(_LONGEST_PARAGRAPH, max(_SHORTEST_PARAGRAPH, tokens // 2)),
+    )
+    return await write_paragraph(model, task) if task.previous or task.messages else ""
 
 
 def _label(span: Span) -> str:
-    return "[Summary of entries {}-{}]".format(*span.ids)
+    return f"[Summary of entries {span.start_id or span.ids[0]}-{span.ids[1]}]"

@@ -1,116 +1,188 @@
-"""Sharing out the room that a target leaves, by order of claim.
+"""Planning a compaction: where to cut, what stays, and how much room the document gets.
 
-The order is: pins, the latest request, the plan, the user's words, the latest tool round, the
-ledger, the written sections, the rest of the tail.
+The room goes, in this order, to pins, standing instructions, the latest request, the latest step,
+the document, and the rest of the recent turns.
 """
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from context_lsp.analysis.calls import plan_of
 from context_lsp.compaction.contract import Goal, Snapshot
-from context_lsp.compaction.document import FRAME_TOKENS, Shares, pinned_text
-from context_lsp.compaction.quotes import fit_quotes, size_of
-from context_lsp.compaction.window.memory import Memory
+from context_lsp.compaction.document import WORDS_SHARE, fixed_parts, opening
+from context_lsp.compaction.memory import Memory
+from context_lsp.compaction.standing import Standing, standing_messages
 from context_lsp.compaction.window.tail import Layout, Tail
-from context_lsp.core.view import Entry, Mask
+from context_lsp.core.view import Edit, Entry, Mask, Summary
 from context_lsp.protocol.errors import RequestFailedError
 
-WORDS_SHARE = 0.4
-LEDGER_SHARE = 0.4
-# Of the room below the ceiling, for a request that was sent in several messages.
-_REQUEST_SHARE = 0.6
-# A model writes better lines than `builtin` can pick, so it gets more room.
-_SECTIONS = {False: (0.08, 1500), True: (0.2, 3000)}
+# Of the room below the ceiling.
+_REQUEST_SHARE, _STANDING_SHARE = 0.6, 0.5
+# The document leaves some of a small room to the tail, and stops growing in a large one.
+_DOCUMENT_SHARE = 0.85
+_ROOMY, _GROWTH, _LARGEST = 10_000, 0.25, 24_000
+# Of the messages that it replaces, the user's words aside.
+_CONDENSED, _REGAINED = 0.4, 0.2
+_ATTEMPTS = 6
 
 
 class Plan(Struct, frozen=True):
-    tail: Tail
-    shares: Shares
+    # The summary covers these entries, but for those in `keep`. `last_id` is 0 if there is none.
+    first_id: int
+    last_id: int
+    keep: tuple[int, ...]
+    masks: tuple[Mask, ...]
+    # Those of `keep` that make up the latest request.
+    request: tuple[int, ...]
+    # Pinned entries that the document must hold, and instructions that it must quote.
+    pins: list[Entry]
+    crowded_out: list[Standing]
+    opening_id: int
     # The size that the whole request may have.
     limit: int
+    # Tokens for the document, beyond its opening, notes and pins, and for long messages in it.
+    room: int = 0
+    words: int = 0
+
+    def edits(self, document: str) -> tuple[Edit, ...]:
+        summary = Summary(self.first_id, self.last_id, document, self.keep)
+        return (summary, *self.masks) if self.last_id else self.masks
 
 
 class Planner:
-    def __init__(self, snapshot: Snapshot, goal: Goal, memory: Memory, by_model: bool) -> None:
-        self._snapshot = snapshot
-        self._goal = goal
-        self._memory = memory
-        self._by_model = by_model
-        self._counter = snapshot.counter
-        self._pins = self._counter.text(pinned_text(snapshot.pinned) + "\n".join(memory.notes))
-        room = goal.ceiling - snapshot.fixed - self._pins
-        self.layout = Layout(snapshot, int(room * _REQUEST_SHARE))
+    def __init__(self, snapshot: Snapshot, goal: Goal) -> None:
+        self._snapshot, self._goal = snapshot, goal
+        self.memory = memory = Memory.of(snapshot.previous)
+        counter = snapshot.counter
+        self._frame = counter.opening + counter.text(opening(snapshot.recall)) + 8
+        self._pins = counter.text(fixed_parts(memory.notes, snapshot.pinned))
+        self._remembered, self._words = memory.size(), memory.size("user")
+        most = goal.ceiling - snapshot.fixed - self._pins
+        self._layout = layout = Layout(snapshot, int(most * _REQUEST_SHARE))
+        self._opening_id = memory.opening_id or layout.opening_id
+        self._standing: dict[int, Standing] = {}
+        self._crowded_out: list[Standing] = []
+        self._claim_standing(int(most * _STANDING_SHARE))
 
-    def plan(self, margin: int = 0) -> Plan:
-        """`margin` is held back, where an earlier plan came out larger than was reckoned."""
-        layout, goal = self.layout, self._goal
-        fixed = self._snapshot.fixed + self._counter.opening + FRAME_TOKENS + margin
-        pins, request = self._pins, sum(layout.shown_size(index, None) for index in layout.kept)
+    def plan(self) -> Plan:
+        """Raises `contextFull` if even a request with an empty record would be too large.
+
+        Sizes are reckoned from the messages' weights. The request as it is sent may differ a
+        little, so a plan is measured, and made again with a margin if it does not hold.
+        """
+        snapshot = self._snapshot
+        margin, least = 0, snapshot.measure(())
+        for _ in range(_ATTEMPTS):
+            plan = self._reckoned(margin)
+            bare = f"{opening(snapshot.recall)}\n\n{fixed_parts(self.memory.notes, plan.pins)}"
+            size = snapshot.measure(plan.edits(bare))
+            if size <= plan.limit:
+                return replace(plan, room=min(plan.room, plan.limit - size))
+            least = min(least, size)
+            margin += size - plan.limit + max(8, margin)
+        raise RequestFailedError(
+            "contextFull",
+            f"The request cannot be made smaller than about {least} tokens, of which the system "
+            f"prompt, instructions and tools take {snapshot.fixed}. Allow more tokens, or remove "
+            "tools, instructions or pins.",
+        )
+
+    def claims(self) -> dict[str, int]:
+        """The tokens that no plan frees, by what holds them."""
+        layout = self._layout
+        request = sum(layout.shown_size(index, None) for index in layout.kept)
+        return {
+            "pinned messages and your notes": self._pins,
+            "the agent's instructions and the provider's own items": sum(layout.claimed.values()),
+            "the latest request, which is not answered yet": 0 if layout.is_answered else request,
+        }
+
+    def _claim_standing(self, room: int) -> None:
+        layout = self._layout
+        for each in standing_messages(layout.entries, self._opening_id):
+            index = layout.index_of[each.entry.id]
+            size = layout.shown_size(index, each.mask)
+            if index in layout.kept:
+                continue
+            if size <= room or not each.text:
+                room -= size
+                self._standing[index] = each
+                layout.claimed[index] = size
+            else:
+                self._crowded_out.append(each)
+
+    def _reckoned(self, margin: int) -> Plan:
+        layout, goal = self._layout, self._goal
+        fixed = self._snapshot.fixed + self._frame + margin
         room, most = goal.target - fixed, goal.ceiling - fixed
-        if pins > max(0, most):
-            notes = self._memory.notes
+        self._check_pins(most)
+        claims = self._pins + sum(layout.claimed.values())
+        # A request that was answered may give way to the promise of half. One that waits may not.
+        allowed = room * 2 // 3 if goal.halves and layout.is_answered else most - claims
+        masks = layout.shortened_request(allowed, max(0, room - claims) // 3)
+        claims += sum(layout.shown_size(index, masks.get(index)) for index in layout.kept)
+        whole = min(most, max(room, claims + room // (8 if goal.halves else 2)))
+        room = max(0, whole - claims)
+        tail = self._tail(room)
+        return self._plan(Tail(tail.cut, tail.masks | masks), room, max(goal.target, whole + fixed))
+
+    def _tail(self, room: int) -> Tail:
+        layout = self._layout
+        recent, most = Tail(layout.recent), int(room * _DOCUMENT_SHARE)
+        if layout.size(recent) + min(most, self._wanted(recent.cut, room)) <= room:
+            return recent
+        document = min(most, self._wanted(layout.step, room))
+        words = self._words + layout.typed_size(layout.step)
+        # The latest step is what the model works on now, so the document yields up to half to it.
+        yielded = room - min(document, max(room // 2, 2 * words))
+        last = layout.latest_step(yielded, max(room - document, room // 4))
+        return layout.extended(last, room - document - layout.size(last), document)
+
+    def _wanted(self, cut: int, room: int) -> int:
+        """What the document could use if it ended at `cut`."""
+        layout = self._layout
+        if cut == 0:
+            return 0
+        typed = layout.typed_size(cut)
+        rest = sum(item.weight.tokens for item in layout.items[layout.first : cut]) - typed
+        earlier = layout.items[0].weight.tokens - self._frame if layout.first else 0
+        # What a tight target squeezed out comes back, as long as the history still shrinks.
+        regained = min(max(0, self._remembered - earlier), rest * _REGAINED)
+        plan = self._snapshot.counter.text(self._snapshot.plan() or self.memory.ledger.plan)
+        wanted = 40 + earlier + regained + plan + typed * 1.1 + rest * _CONDENSED
+        return int(min(wanted, _ROOMY + room * _GROWTH, _LARGEST))
+
+    def _plan(self, tail: Tail, room: int, limit: int) -> Plan:
+        layout, cut = self._layout, tail.cut
+        items = layout.items
+        # Without its answer, a request would look as if it were still waiting.
+        request = [] if layout.is_closed and cut > layout.step else layout.kept
+        request = [index for index in request if index < cut]
+        standing = {index: each for index, each in self._standing.items() if index < cut}
+        keep = tuple(items[index].first_id for index in sorted({*request, *standing}))
+        last_id = max(item.last_id for item in items[:cut]) if cut > len(keep) else 0
+        masks = [mask for index, mask in tail.masks.items() if index >= cut or index in request]
+        masks += [each.mask for each in standing.values() if each.mask and last_id]
+        wanted = self._wanted(cut if last_id else len(items), room)
+        return Plan(
+            first_id=items[0].first_id if items else 0,
+            last_id=last_id,
+            keep=keep,
+            masks=tuple(masks),
+            request=tuple(items[index].first_id for index in request),
+            pins=[e for e in self._snapshot.pinned if e.id <= last_id and e.id not in keep],
+            crowded_out=[each for each in self._crowded_out if each.entry.id <= last_id],
+            opening_id=self._opening_id,
+            limit=limit,
+            room=wanted,
+            words=int(min(room, _LARGEST) * WORDS_SHARE),
+        )
+
+    def _check_pins(self, room: int) -> None:
+        if self._pins > max(0, room):
+            notes = self.memory.notes
             raise RequestFailedError(
                 "contextFull",
                 f"The pinned messages{' and your notes in the summary' if notes else ''} take "
-                f"{pins} tokens, and there is room for {max(0, most)}. "
+                f"{self._pins} tokens, and there is room for {max(0, room)}. "
                 f"Unpin some{', or undo the compaction that you edited' if notes else ''}.",
             )
-        masks: dict[int, Mask] = {}
-        if layout.request is not None and pins + request > most:
-            masks = layout.offloaded([layout.request], max(0, room - pins) // 3)
-            request = sum(layout.shown_size(index, masks.get(index)) for index in layout.kept)
-        whole = min(most, max(room, pins + request + room // 2))
-        tail, shares = self._shared(max(0, whole - pins - request))
-        return Plan(Tail(tail.cut, tail.masks | masks), shares, max(goal.target, whole + fixed))
-
-    def covered(self, cut: int) -> list[Entry]:
-        """The entries that a cut adds to those that are summarized already."""
-        last_id = self.last_covered(cut)
-        return [e for e in self._snapshot.originals if self._memory.last_id < e.id <= last_id]
-
-    def last_covered(self, cut: int) -> int:
-        return max((item.last_id for item in self.layout.items[:cut]), default=0)
-
-    def current_plan(self, cut: int) -> str:
-        calls = (
-            call for entry in reversed(self.covered(cut)) for call in entry.message.calls[::-1]
-        )
-        latest = next(filter(None, map(plan_of, calls)), self._memory.ledger.plan)
-        return self._snapshot.plan or latest
-
-    def _shared(self, room: int) -> tuple[Tail, Shares]:
-        layout = self.layout
-        recent = Tail(layout.recent)
-        shares = self._wishes(recent.cut, room)
-        if layout.size(recent) + shares.total <= room:
-            return recent, shares
-        shares = self._wishes(layout.round, room)
-        left = room - shares.plan - shares.words
-        last = layout.latest_round(left, max(left // 4, left - shares.ledger - shares.sections))
-        left = room - layout.size(last)
-        shares.give_up(max(0, shares.total - left))
-        return layout.extended(last, left - shares.total), shares
-
-    def _wishes(self, cut: int, room: int) -> Shares:
-        """What each part would take if the summary ended at `cut`."""
-        if cut == 0:
-            return Shares()
-        counter, layout = self._counter, self.layout
-        plan = min(counter.text(self.current_plan(cut)), room // 2)
-        kept = {layout.items[index].entry_id for index in layout.kept}
-        quotes = [q for q in self._memory.quotes_after(self.covered(cut)) if q.entry_id not in kept]
-        words = size_of(fit_quotes(quotes, int(room * WORDS_SHARE), counter), counter) + 2
-        # A summary of a short history must not be as long as the history.
-        replaced = sum(item.weight.tokens for item in layout.items[:cut])
-        spare = max(0, replaced - words - plan - FRAME_TOKENS)
-        share, most = _SECTIONS[self._by_model]
-        shares = Shares(
-            plan,
-            words,
-            ledger=int(min(room * LEDGER_SHARE, 3000 + room / 20, spare * 0.5)),
-            sections=int(
-                min(max(room * share, 120), most, spare * (0.45 if self._by_model else 0.3))
-            ),
-        )
-        shares.give_up(max(0, shares.total - room))
-        return shares

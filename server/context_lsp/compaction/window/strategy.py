@@ -1,220 +1,182 @@
-"""The window strategy: recent turns stay, and all before them becomes one document."""
+"""The window strategy: recent turns stay, and all before them becomes one document.
+
+Plan the cut, read the newly covered messages into the record, have a model write its sections if
+there is one, and write the document into the room that the plan leaves.
+"""
 
 import asyncio
-from collections.abc import Sequence
+import re
 
 from msgspec.structs import replace
 
-from context_lsp.analysis.calls import argument_text, one_line
+from context_lsp.analysis.calls import one_line
 from context_lsp.analysis.names import Names, names_in
-from context_lsp.compaction import builtin
-from context_lsp.compaction.contract import Goal, Proposal, Snapshot
-from context_lsp.compaction.document import Contents, Shares, write_document
-from context_lsp.compaction.ledger import take
-from context_lsp.compaction.stubs import mask_stub
-from context_lsp.compaction.window.memory import Memory, edited_memory
+from context_lsp.compaction.contract import BUILTIN, NOTHING_TO_GAIN, Goal, Proposal, Snapshot
+from context_lsp.compaction.document import Document, names_shown
+from context_lsp.compaction.ledger import missing, take
+from context_lsp.compaction.memory import Memory
+from context_lsp.compaction.record.passages import written
+from context_lsp.compaction.record.reading import quote
+from context_lsp.compaction.stubs import with_names
 from context_lsp.compaction.window.planning import Plan, Planner
-from context_lsp.core.view import Edit, Item, Mask, Summary
-from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.core.view import Edit, Entry, Mask
+from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.summarizers.model import Model, Progress
 from context_lsp.summarizers.passes import Task, write_sections
-from context_lsp.summarizers.prompts import transcribed
 from context_lsp.summarizers.sections import Sections
 
-_ATTEMPTS = 6
-# With less room than this, a model's summary would be cut off or say nothing.
-_FEWEST_MODEL_TOKENS = 40
+# Of the document's room. With less than the fewest tokens, a model's summary would say nothing.
+_SECTIONS_SHARE, _SMALL_SECTIONS, _LARGEST_SECTIONS, _FEWEST_SECTIONS = 0.25, 400, 3000, 40
+_STUB_NAMES_SHARE = 0.25
+# The memory holds at least what a compaction to the default target could show, up to this.
+_REMEMBERED = 16_000
+_MARKUP = re.compile(r"</?[\w-]{1,40}>|^#+ ", re.MULTILINE)
 
 
 async def compact_window(
     snapshot: Snapshot, goal: Goal, model: Model | None, progress: Progress
-) -> Proposal | None:
+) -> Proposal:
     progress("Planning", 0)
-    draft = await asyncio.to_thread(_first_draft, snapshot, goal, model is not None)
+    planner = await asyncio.to_thread(Planner, snapshot, goal)
+    draft = await asyncio.to_thread(_draft, snapshot, goal, planner)
+    # Whether there is anything to gain is known before any model is paid.
     if draft is None:
-        return None
-    sections, author = draft.memory.sections, builtin.NAME
-    if model and draft.entries and draft.plan.shares.sections >= _FEWEST_MODEL_TOKENS:
-        task = await asyncio.to_thread(draft.task)
+        return Proposal(reason=_why_not_half(planner) if goal.halves else NOTHING_TO_GAIN)
+    if model and (task := await asyncio.to_thread(draft.task)):
         sections = await write_sections(
             model, task, lambda what, at: progress(what, 0.1 + at * 0.8)
         )
-        author = model.name
-    progress("Writing the summary", 0.9)
-    return await asyncio.to_thread(draft.proposal, sections, author)
+        progress("Writing the summary", 0.9)
+        await asyncio.to_thread(draft.add_sections, sections, task.max_tokens, model.name)
+    proposal = await asyncio.to_thread(draft.proposal)
+    falls_short = goal.halves and draft.size > (snapshot.fixed + snapshot.measure(())) // 2
+    return replace(proposal, reason=_why_not_half(planner)) if falls_short else proposal
 
 
-def with_edited_summary(proposal: Proposal, text: str) -> Proposal:
-    summaries = [edit for edit in proposal.edits if isinstance(edit, Summary)]
-    if len(summaries) != 1:
-        raise InvalidParamsError("summary", "this preview has no single summary to edit")
-    if not text.strip():
-        raise InvalidParamsError("summary", "is empty")
-    [summary] = summaries
-    edited = replace(summary, text=text, gist=summary.gist and text, quoted="")
-    return replace(
-        proposal,
-        edits=tuple(edited if edit is summary else edit for edit in proposal.edits),
-        memory=proposal.memory and edited_memory(proposal.memory, summary.text, text),
-    )
-
-
-def _first_draft(snapshot: Snapshot, goal: Goal, by_model: bool) -> "_Draft | None":
-    """A plan that is known to meet the goal, before any model is paid."""
-    before = snapshot.measure(())
-    memory = Memory.of(snapshot.previous)
-    planner = Planner(snapshot, goal, memory, by_model)
-    margin, least = 0, before
-    for _ in range(_ATTEMPTS):
-        try:
-            draft = _Draft(snapshot, goal, planner, memory, planner.plan(margin))
-        except RequestFailedError:
-            if before <= goal.target:
-                return None
-            raise
-        if before <= goal.target and not (draft.entries or draft.adds_pins):
+def _draft(snapshot: Snapshot, goal: Goal, planner: Planner) -> "_Draft | None":
+    """`None` if the request would not get smaller, and need not."""
+    before, memory = snapshot.measure(()), planner.memory
+    try:
+        plan = planner.plan()
+    except RequestFailedError:
+        if before <= goal.target:
             return None
-        bare = snapshot.measure(draft.edits(Sections(), Shares()))
-        # With room to spare, the document need not be written to know that it fits.
-        if bare + draft.plan.shares.total <= min(draft.plan.limit, before - 1):
-            return draft
-        size = snapshot.measure(draft.edits(Sections()))
-        if size >= before and before <= goal.ceiling and not draft.adds_pins:
-            return None
-        excess = size - draft.plan.limit
-        if excess <= 0:
-            return draft
-        least = min(least, bare)
-        # The document can give way, but one more plan is tried first, so that it keeps its room.
-        if margin and bare <= draft.plan.limit:
-            return draft
-        margin += excess + max(8, margin)
-    if before <= goal.target:
+        raise
+    entries = [e for e in snapshot.originals if memory.last_id < e.id <= plan.last_id]
+    if before <= goal.target and not entries:
         return None
-    raise _cannot_fit(least, snapshot)
+    draft = _Draft(snapshot, goal, plan, memory, entries)
+    return None if before <= min(draft.size, goal.ceiling) else draft
+
+
+def _why_not_half(planner: Planner) -> str:
+    held = [f"{tokens:,} tokens are {what}" for what, tokens in planner.claims().items() if tokens]
+    cause = "; ".join(held) or "the latest step is still under way, and cannot be cut"
+    return f"Less than half of the history can be freed: {cause}."
 
 
 class _Draft:
-    def __init__(
-        self, snapshot: Snapshot, goal: Goal, planner: Planner, earlier: Memory, plan: Plan
-    ) -> None:
-        self._snapshot = snapshot
-        self._goal = goal
-        self._earlier = earlier
-        self.plan = plan
-        cut, layout = plan.tail.cut, planner.layout
-        self.entries = planner.covered(cut)
-        self.memory = earlier.after(self.entries)
-        self._last_id = planner.last_covered(cut)
-        self._keep = tuple(layout.items[index].first_id for index in layout.kept if index < cut)
-        self._masks = list(plan.tail.masks.values())
-        pins = [e for e in snapshot.pinned if e.id <= self._last_id and e.id not in self._keep]
-        self.memory.pins = [entry.id for entry in pins]
-        self.adds_pins = any(e.id <= earlier.last_id and e.id not in earlier.pins for e in pins)
-        self._summarizes = cut > len(self._keep)
+    """A compaction that is complete without a model, and has room for one's sections."""
 
-        tail = [i for i in snapshot.view(self._masks) if not self._hides(i)]
-        hidden = {item.entry_id for item in tail if item.masked}
-        self._masked = [entry for entry in snapshot.originals if entry.id in hidden]
-        ledger = self.memory.ledger.copy()
-        for entry in self._masked:
-            ledger.names.read(entry.message)
-        elsewhere = {*self._keep, *self.memory.pins}
-        self._contents = Contents(
-            pins=pins,
-            notes=self.memory.notes,
-            plan=planner.current_plan(cut),
-            quotes=[quote for quote in self.memory.quotes if quote.entry_id not in elsewhere],
-            sections=Sections(),
-            ledger=ledger,
-            shown=_names_shown(tail),
+    def __init__(
+        self, snapshot: Snapshot, goal: Goal, plan: Plan, earlier: Memory, entries: list[Entry]
+    ) -> None:
+        self._snapshot, self._plan, self._focus = snapshot, plan, goal.focus
+        self._earlier, self._entries = earlier, entries
+        self._author = BUILTIN
+        tail = [item for item in snapshot.view(plan.edits("")) if item.entry_id]
+        self._tail = [item.message for item in tail]
+        stubbed = {item.entry_id for item in tail if item.masked and item.first_id > plan.last_id}
+        self._stubbed = [entry for entry in snapshot.originals if entry.id in stubbed]
+        memory = earlier.after(
+            entries,
+            following=[item.message for item in tail if item.first_id > plan.last_id],
+            extra=[quote(each.entry.id, "system", each.text, 1.5) for each in plan.crowded_out],
+        )
+        self._document = Document(
+            replace(memory, opening_id=plan.opening_id),
+            snapshot.counter,
+            plan=snapshot.plan(),
+            pins=plan.pins,
+            tail=self._tail,
+            masked=[entry.message for entry in self._stubbed] if plan.last_id else [],
+            kept=plan.request,
+            recall=snapshot.recall,
             focus=goal.focus,
         )
+        self._edits, self.size = self._fitted(plan.limit)
 
-    def task(self) -> Task:
-        previous = self._snapshot.previous
+    def task(self) -> Task | None:
+        """What a model is asked, if there is anything for it to read and room for its answer."""
+        previous, earlier, memory = self._snapshot.previous, self._earlier, self._document.memory
+        room = self._plan.room
+        share = min(_LARGEST_SECTIONS, max(room * _SECTIONS_SHARE, min(_SMALL_SECTIONS, room / 2)))
         # Another agent's summary is at hand, so what it covers need not be read again.
-        read_to = previous.last_id if previous else 0
+        unread = [e for e in self._entries if not previous or e.id > previous.last_id]
+        if not unread or share < _FEWEST_SECTIONS:
+            return None
+        since = [passage for passage in earlier.record if passage.entry_id > earlier.sections_id]
         return Task(
-            previous=self._earlier.sections.write(),
-            texts=[transcribed(e.id, e.message) for e in self.entries if e.id > read_to],
-            typed=[quote.text for quote in self.memory.quotes],
+            previous="\n\n".join(filter(None, [earlier.sections.write(), written(since)])),
+            messages=[(entry.id, entry.message) for entry in unread],
+            typed=[passage.text for passage in memory.record if passage.kind == "user"],
             known=previous.document if previous else "",
-            focus=self._goal.focus,
-            max_tokens=self.plan.shares.sections,
+            changed=[*memory.ledger.files, *memory.ledger.scratch],
+            focus=self._focus,
+            max_tokens=int(share),
         )
 
-    def edits(self, sections: Sections, shares: Shares | None = None) -> tuple[Edit, ...]:
-        if not self._summarizes:
-            return tuple(self._masks_with_names())
-        contents = replace(self._contents, sections=sections)
-        text = write_document(contents, shares or self.plan.shares, self._snapshot.counter)
-        first_id = self._snapshot.items[0].first_id
-        return (Summary(first_id, self._last_id, text, self._keep), *self._masks)
+    def add_sections(self, sections: Sections, share: int, author: str) -> None:
+        memory = self._document.memory
+        memory.sections = sections.fitted(share, self._snapshot.counter)
+        memory.sections_id, self._author = memory.last_id, author
+        self._document.plan = self._snapshot.plan()
+        smaller = max(self.size, self._snapshot.measure(()) - 1)
+        self._edits, self.size = self._fitted(min(self._plan.limit, smaller))
 
-    def proposal(self, sections: Sections, author: str) -> Proposal | None:
-        snapshot, shares = self._snapshot, self.plan.shares
-        picked = builtin.summarize(
-            self.memory.sections, self.entries, self.memory.quotes, self._goal.focus
-        )
-        if author == builtin.NAME:
-            sections = picked
-        before = snapshot.measure(())
-        limit = self.plan.limit if self.adds_pins else min(self.plan.limit, before - 1)
-        quoted = shares.words
-        while (size := snapshot.measure(edits := self.edits(sections))) > limit:
-            if not shares.total:
-                if before <= self._goal.ceiling:
-                    return None
-                raise _cannot_fit(size, snapshot)
-            shares.give_up(max(size - limit, shares.total // 50) + 2)
-        if not self._summarizes:
-            return Proposal(edits, "Large messages masked", builtin.NAME)
-        self.memory.sections = sections
-        title = one_line(sections.title or picked.title, 80) or "Earlier messages"
-        return Proposal(edits, title, author, self.memory.stored(quoted * 2, snapshot.counter))
+    def proposal(self) -> Proposal:
+        plan = self._plan
+        if not plan.last_id:
+            return Proposal(self._edits, "Large messages masked", BUILTIN)
+        room = max(plan.room, min(_REMEMBERED, self._snapshot.window // 4))
+        memory = self._document.remembered(room, max(plan.words, room // 2))
+        return Proposal(self._edits, self._title(), self._author, memory.stored())
 
-    def _hides(self, item: Item) -> bool:
-        return item.first_id <= self._last_id and item.entry_id not in self._keep
+    def _fitted(self, limit: int) -> tuple[tuple[Edit, ...], int]:
+        """The edits and the request's size. With no room at all, the plan is known to hold."""
+        plan, room = self._plan, self._plan.room
+        while True:
+            if plan.last_id:
+                edits = plan.edits(self._document.write(room, plan.words))
+            else:
+                edits = self._masks_with_names(room)
+            size = self._snapshot.measure(edits)
+            if size <= limit or room <= 0:
+                return edits, size
+            room -= max(size - limit, room // 50) + 2
 
-    def _masks_with_names(self) -> list[Mask]:
-        """With no document to hold a ledger, each stub names what it hides."""
+    def _masks_with_names(self, room: int) -> tuple[Mask, ...]:
+        """With no document to list the names, each stub has those that it hides."""
         names, holders = Names(), dict[str, int]()
-        stubs = {mask.entry_id for mask in self._masks if not mask.offloaded}
-        for entry in self._masked:
-            if entry.id in stubs:
-                names.read(entry.message)
-                holders |= dict.fromkeys(names_in(entry.message.text), entry.id)
-        wanted = (n for n in names.ranked() if n in holders and n not in self._contents.shown)
-        room = self.plan.shares.ledger - 4 * len(stubs)
+        for entry in self._stubbed:
+            names.read(entry.message)
+            holders |= dict.fromkeys(names_in(entry.message.text), entry.id)
+        counter = self._snapshot.counter
+        wanted = missing(names, names_shown(self._tail), self._focus, counter)
         held: dict[int, list[str]] = {}
-        for name in take(wanted, room, self._snapshot.counter, " "):
-            held.setdefault(holders[name], []).append(name)
-        return [
-            replace(mask, parts=mask.parts | {min(mask.parts): mask_stub(mask.entry_id, found)})
-            if (found := held.get(mask.entry_id))
-            else mask
-            for mask in self._masks
+        for name in take(wanted, min(3000, room * _STUB_NAMES_SHARE), counter, " "):
+            held.setdefault(holders.get(name, 0), []).append(name)
+        return tuple(with_names(mask, held.get(mask.entry_id, [])) for mask in self._plan.masks)
+
+    def _title(self) -> str:
+        """The model's, or else the first request of some length among those newly covered."""
+        memory = self._document.memory
+        if self._author != BUILTIN and memory.sections.title:
+            return one_line(memory.sections.title, 80)
+        asked = [passage for passage in memory.record if passage.kind == "user"]
+        texts = [p.text for p in asked if p.entry_id > self._earlier.last_id] or [
+            p.text for p in asked
         ]
-
-
-def _names_shown(items: Sequence[Item]) -> set[str]:
-    return {
-        name
-        for message in (item.message for item in items)
-        for text in (
-            message.prose,
-            *map(argument_text, message.calls),
-            *(result.text for result in message.results),
-        )
-        for name in names_in(text)
-    }
-
-
-def _cannot_fit(least: int, snapshot: Snapshot) -> RequestFailedError:
-    return RequestFailedError(
-        "contextFull",
-        f"The request cannot be made smaller than about {least} tokens, of which the system "
-        f"prompt, instructions and tools take {snapshot.fixed}. Allow more tokens, or remove "
-        "tools, instructions or pins.",
-    )
+        text = next((text for text in texts if len(text.encode(errors="replace")) >= 25), "")
+        plain = _MARKUP.sub(" ", text or "".join(texts[:1]))
+        return one_line(plain, 60) or "Earlier messages"

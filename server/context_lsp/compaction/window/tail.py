@@ -1,13 +1,12 @@
 """Choosing the tail: the recent messages that stay in the view, and what is masked in them."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 from msgspec import Struct
 
 from context_lsp.analysis.words import typed_text
 from context_lsp.compaction.contract import Snapshot
-from context_lsp.compaction.quotes import SHORT
+from context_lsp.compaction.record.prose import SHORT
 from context_lsp.compaction.stubs import mask_stub, offload_stub
 from context_lsp.core.message import Media, Message, Reasoning, Result, Text, readable_text
 from context_lsp.core.view import Item, Mask
@@ -15,7 +14,6 @@ from context_lsp.formats import legal_cuts
 
 # Where the tail is cut short, part of its room is held back for the latest results themselves.
 _SKELETON_SHARE = 0.6
-_STUB_TOKENS = 16
 
 
 class Tail(Struct, frozen=True):
@@ -31,7 +29,9 @@ class Layout:
         self._snapshot = snapshot
         self.items = items = snapshot.items
         self._pins = {entry.id for entry in snapshot.pinned}
-        self._originals = {entry.id: entry.message for entry in snapshot.originals}
+        self._originals = {entry.id: entry for entry in snapshot.originals}
+        self.index_of = {item.entry_id: i for i, item in enumerate(items) if item.entry_id}
+        self.entries = [self._originals[entry_id] for entry_id in self.index_of]
         covered = snapshot.previous.last_id if snapshot.previous else 0
         # An earlier summary goes into the new one, with any request that it kept.
         self.first = sum(item.first_id <= covered for item in items)
@@ -46,28 +46,34 @@ class Layout:
         self.kept = (
             self._with_pastes(self.request, request_room) if self.request is not None else []
         )
+        # Tokens of other items that stay wherever the cut is, and have a claim of their own.
+        self.claimed: dict[int, int] = {}
+        replies = [i for i, item in enumerate(items) if item.message.role == "assistant"]
+        opening = items[: replies[0]] if replies else items
+        self.opening_id = max((item.entry_id or 0 for item in opening), default=0)
+        # Some agents end each request with a system message.
+        end = max((i for i, item in enumerate(items) if item.message.role != "system"), default=0)
         # The last step: a reply with its results, or whatever else came last.
-        self.round = max((cut for cut in self.cuts if cut < len(items)), default=len(items))
-        self._sizes = [
-            0 if index in self.kept else sum(item.weight) for index, item in enumerate(items)
-        ]
+        self.step = max((cut for cut in self.cuts if cut <= end), default=self.cuts[0])
+        self.is_answered = bool(replies) and replies[-1] > (self.request or 0)
+        self.is_closed = replies[-1:] == [end] and not items[end].message.calls
 
     @property
     def recent(self) -> int:
         """Where the last `keepTurns` turns start."""
         keep = self._snapshot.settings.keep_turns
         if keep == 0:
-            return self.round
+            return self.step
         start = self.turns[-keep] if len(self.turns) > keep else 0
         return max((cut for cut in self.cuts if cut <= start), default=self.cuts[0])
 
     def size(self, tail: Tail) -> int:
-        """Without the latest request, which has a claim of its own."""
-        return sum(
-            self.shown_size(index, tail.masks.get(index))
-            for index in range(tail.cut, len(self.items))
-            if index not in self.kept
-        )
+        """Without what has a claim of its own."""
+        return sum(self._size(i, tail.masks.get(i)) for i in range(tail.cut, len(self.items)))
+
+    def typed_size(self, cut: int) -> int:
+        """Of the user's messages that a cut adds to the summary."""
+        return sum(self._size(index, None) + 3 for index in self.turns if self.first <= index < cut)
 
     def shown_size(self, index: int, mask: Mask | None) -> int:
         item = self.items[index]
@@ -79,46 +85,64 @@ class Layout:
             parts[number] = Result(part.call_id, text) if isinstance(part, Result) else Text(text)
         return sum(self._snapshot.counter.weigh(Message(item.message.role, tuple(parts))))
 
-    def latest_round(self, room: int, fallback: int) -> Tail:
+    def shortened_request(self, allowed: int, room: int) -> dict[int, Mask]:
+        """Masks that bring the latest request to `room` tokens, if it has more than `allowed`."""
+        fits = sum(self.shown_size(index, None) for index in self.kept) <= allowed
+        return {} if fits else self._offloaded(self.kept, room)
+
+    def latest_step(self, room: int, fallback: int) -> Tail:
         """The last step, whole if it fits `room`; else in `fallback` tokens, or not at all."""
-        whole = Tail(self.round)
+        whole = Tail(self.step)
         if self.size(whole) <= room:
             return whole
-        indexes = [i for i in range(self.round, len(self.items)) if i not in self.kept]
-        squeezed = Tail(self.round, self.offloaded(indexes, fallback))
-        if self.size(squeezed) > room and len(self.items) in self.cuts:
+        stays = {*self.kept, *self.claimed}
+        indexes = [i for i in range(self.step, len(self.items)) if i not in stays]
+        squeezed = Tail(self.step, self._offloaded(indexes, fallback))
+        if self.size(squeezed) > max(room, fallback) and len(self.items) in self.cuts:
             return Tail(len(self.items))
         return squeezed
 
-    def extended(self, last: Tail, room: int) -> Tail:
-        """`last`, with as much of the recent turns before it as `room` takes."""
-        start = min(self.recent, last.cut)
-        if last.cut > self.round:
+    def extended(self, last: Tail, room: int, document: int) -> Tail:
+        """`last`, with as much of the recent turns before it as `room` takes.
+
+        Dialogue that stays needs no room in the record, and a history that all stays needs no
+        record. So whole turns may borrow from the `document`'s tokens.
+        """
+        if last.cut > self.step:
             return last
-        stubs = {i: mask for i in range(start, last.cut) if (mask := self._stub(i))}
-        sizes = [
-            self.shown_size(i, stubs[i]) if i in stubs else self._sizes[i]
-            for i in range(start, last.cut)
-        ]
-        remaining = [*reversed(list(accumulate(reversed(sizes)))), 0]
-        cut = start
-        if remaining[0] > room:
-            cuts = [c for c in self.cuts if start <= c <= last.cut]
-            turns = [c for c in cuts if c in set(self.turns) and remaining[c - start] <= room]
-            steps = (c for c in cuts if remaining[c - start] <= room * _SKELETON_SHARE)
-            cut = turns[0] if turns else next(steps, last.cut)
-        room -= remaining[cut - start]
+        indexes = range(min(self.recent, last.cut), last.cut)
+        stubs = {index: mask for index in indexes if (mask := self._stub(index))}
+        cuts, turns = set(self.cuts), set(self.turns)
+        # By cut: the tokens from there on, with every result masked.
+        sizes, by_turn, by_step = {last.cut: 0}, [], [last.cut]
+        size = dialogue = 0
+        for index in reversed(indexes):
+            message = self.items[index].message
+            size += (added := self._size(index, stubs.get(index)))
+            dialogue += 0 if message.calls or message.results else added
+            sizes[index] = size
+            borrowed = min(dialogue, document // 3) if index else document * 3 // 4
+            if index in cuts and size <= room + borrowed:
+                by_turn += [index] * (index in turns or index == indexes.start)
+                by_step += [index] * (size <= room * _SKELETON_SHARE)
+        cut = (by_turn or by_step)[-1]
+        room -= sizes[cut]
         masks = {index: mask for index, mask in stubs.items() if index >= cut}
         for index in sorted(masks, reverse=True):
-            room -= self._sizes[index] - sizes[index - start]
+            room -= self._size(index, None) - self._size(index, masks[index])
             if room < 0:
                 break
             del masks[index]
         return Tail(cut, masks | last.masks)
 
-    def offloaded(self, indexes: Sequence[int], room: int) -> dict[int, Mask]:
+    def _size(self, index: int, mask: Mask | None) -> int:
+        if index in self.kept:
+            return 0
+        return max(0, self.shown_size(index, mask) - self.claimed.get(index, 0))
+
+    def _offloaded(self, indexes: Sequence[int], room: int) -> dict[int, Mask]:
         """Move the largest parts of these items to files, until the rest is about `room` tokens."""
-        counter = self._snapshot.counter
+        counter, recall = self._snapshot.counter, self._snapshot.recall
         parts = sorted(
             (counter.weigh(Message("user", (part,))).tokens, index, number)
             for index in indexes
@@ -132,11 +156,13 @@ class Layout:
             share = max(0, room) // (len(parts) - place)
             if size > share:
                 entry_id = self.items[index].first_id
-                part = self._originals[entry_id].parts[number]
+                part = self._originals[entry_id].message.parts[number]
                 path = self._snapshot.output_path(entry_id, number)
-                stub = offload_stub(readable_text(part), entry_id, path, share - 12, counter)
+                stub = offload_stub(
+                    readable_text(part), entry_id, path, share - 12, counter, recall
+                )
                 if counter.text(stub) > share:
-                    stub = mask_stub(entry_id)
+                    stub = mask_stub(entry_id, recall)
                 if counter.text(stub) + 12 < size:
                     size = counter.text(stub) + 12
                     earlier = masks[index].parts if index in masks else {}
@@ -160,18 +186,21 @@ class Layout:
         return kept
 
     def _stub(self, index: int) -> Mask | None:
-        item = self.items[index]
-        if index in self.kept or not self._is_maskable(item):
+        """A model that has no tool to recall the text is given a file that holds it."""
+        item, snapshot = self.items[index], self._snapshot
+        if index in self.kept or index in self.claimed or not self._is_maskable(item):
             return None
-        stub = mask_stub(item.first_id)
-        parts = {
-            number: stub
-            for number, part in enumerate(item.message.parts)
-            if isinstance(part, Media)
-            or (isinstance(part, Result) and (part.media or len(part.text) > 3 * len(stub)))
-        }
-        worthwhile = parts and item.weight.tokens > 2 * _STUB_TOKENS * len(parts)
-        return Mask(item.first_id, parts) if worthwhile else None
+        parts, saved = {}, False
+        for number, part in enumerate(item.message.parts):
+            if isinstance(part, Media):
+                parts[number] = mask_stub(item.first_id, snapshot.recall)
+            elif isinstance(part, Result):
+                path = "" if snapshot.recall else snapshot.output_path(item.first_id, number)
+                stub = mask_stub(item.first_id, snapshot.recall, path)
+                if part.media or len(part.text) > 3 * len(stub):
+                    parts[number], saved = stub, saved or bool(path)
+        mask = Mask(item.first_id, parts, offloaded=saved)
+        return mask if parts and 2 * self.shown_size(index, mask) < sum(item.weight) else None
 
     def _is_maskable(self, item: Item) -> bool:
-        return item.entry_id is not None and item.entry_id not in self._pins
+        return not (item.entry_id is None or item.entry_id in self._pins or item.message.stays)

@@ -1,0 +1,167 @@
+"""Reading messages into passages, turn by turn."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from context_lsp.analysis.calls import answer_in, one_line, question_of
+from context_lsp.analysis.names import names_in
+from context_lsp.analysis.notices import instruction_files
+from context_lsp.analysis.words import SUMMARY_OPENING, is_summary, typed_text
+from context_lsp.compaction.record import prose
+from context_lsp.compaction.record.passages import LABEL, LABELS, Kind, Passage, Piece
+from context_lsp.compaction.record.steps import Step, step_passage, steps_by_entry, tally
+from context_lsp.core.message import Media, Message, Other, Text
+from context_lsp.core.view import Entry
+
+
+class _Weights(NamedTuple):
+    talk: float
+    step: float
+    tally: float
+
+
+# A turn's closing reply tells what its steps came to. Without one, they are all that there is.
+_CLOSED = _Weights(talk=0.6, step=0.15, tally=0.2)
+_OPEN = _Weights(talk=0.8, step=0.3, tally=3)
+_LAST_STEPS, _LAST_STEP_WEIGHT = 5, 0.7
+_AFTER_RECORD = re.compile(r"\n\n## (?:The user's notes|Pinned|Plan|Files changed|Other names)")
+_KINDS = {label: kind for kind, label in LABELS.items()}
+
+
+class _Said(NamedTuple):
+    entry: Entry
+    typed: str
+    steps: list[Step]
+
+
+def read(entries: Sequence[Entry], following: Sequence[Message], opening: bool) -> list[Passage]:
+    """`following` come after them and stay. `opening`: no request has been seen so far."""
+    said = []
+    for index, (entry, steps) in enumerate(zip(entries, steps_by_entry(entries), strict=True)):
+        answered = index + 1 < len(entries) and entries[index + 1].message.role == "assistant"
+        typed = typed_text(entry.message, opening=opening and answered)
+        opening = opening and not typed
+        said.append(_Said(entry, typed, steps))
+    starts = sorted({0, len(said), *(index for index, each in enumerate(said) if each.typed)})
+    last_answer = typed_text(following[0]) if following else ""
+    return [
+        passage
+        for start, end in pairwise(starts)
+        for passage in _turn(said[start:end], said[end].typed if end < len(said) else last_answer)
+        if passage.pieces
+    ]
+
+
+def earlier_summary(entry_id: int, text: str) -> list[Passage]:
+    """A summary that we have only as text. One of our own is read back into its lines."""
+    head, heading, record = text.partition("\n## Record\n")
+    if not (text.startswith(SUMMARY_OPENING) and heading):
+        return [quote(entry_id, "summary", text, 1.5)]
+    last_line = max((found.start() for found in LABEL.finditer(record)), default=0)
+    foot = _AFTER_RECORD.search(record, last_line)
+    end = foot.start() if foot else len(record)
+    rest = (head.partition("\n")[2] + record[end:]).strip()
+    # Its numbers are those of another session's entries.
+    passages = [replace(each, entry_id=entry_id) for each in read_back(record[:end], entry_id)]
+    return [*passages, *([quote(entry_id, "summary", rest, 1)] if rest else [])]
+
+
+def read_back(text: str, entry_id: int) -> list[Passage]:
+    """The passages of a printed record. Text that has no label gets `entry_id`."""
+    head, *fields = LABEL.split(text)
+    passages = [quote(entry_id, "summary", head, 1)] if head.strip() else []
+    for label, speaker, number, line in zip(*[iter(fields)] * 4, strict=True):
+        kind, speaker = _KINDS[label], speaker or ""
+        if kind == "assistant":
+            pieces = prose.talk(line.strip(), 1)
+            passages.append(Passage(int(number), kind, pieces, len(pieces), speaker))
+        else:
+            weight = _CLOSED.step if kind == "step" else 1
+            passages.append(quote(int(number), kind, line, weight, speaker))
+    return [passage for passage in passages if passage.pieces]
+
+
+def _turn(said: Sequence[_Said], answer: str) -> Iterator[Passage]:
+    """`answer` is what the user says next."""
+    steps = [step for each in said for step in each.steps]
+    last_call = max((index for index, each in enumerate(said) if each.steps), default=-1)
+    spoken = [i for i, each in enumerate(said) if _assistant_text(each.entry.message)]
+    last_spoken = max(spoken, default=-1)
+    weights = _CLOSED if last_spoken > last_call else _OPEN
+    left = len(steps)
+    for index, (entry, typed, own_steps) in enumerate(said):
+        message = entry.message
+        speaker = one_line(message.name, 40).replace("[", "(")
+        yield from _beside_the_dialogue(entry)
+        if typed:
+            yield quote(entry.id, "user", typed, _request_weight(typed, steps), speaker)
+        elif text := _assistant_text(message):
+            closes = index > last_call
+            pieces = prose.reply(text, answer) if closes else prose.talk(text, weights.talk)
+            yield Passage(entry.id, "assistant", pieces, len(pieces), speaker)
+        if own_steps and left == len(steps) > 2:
+            yield tally(entry.id, steps, weights.tally)
+        for step in own_steps:
+            left -= 1
+            is_last = weights is _OPEN and left < _LAST_STEPS
+            weight = _LAST_STEP_WEIGHT if is_last else weights.step
+            yield from _step(step, weight, is_unread=index >= last_spoken and index == last_call)
+
+
+def _step(step: Step, weight: float, is_unread: bool) -> Iterator[Passage]:
+    answer = answer_in(step.call, step.result) if step.result else ""
+    if answer and (question := question_of(step.call)):
+        pieces = prose.reply(question, answer)
+        yield Passage(step.entry_id, "assistant", pieces, len(pieces))
+    else:
+        yield step_passage(step, weight, is_unread)
+    if answer:
+        yield quote(step.entry_id, "user", answer, 1, "(answering a tool)")
+
+
+def _beside_the_dialogue(entry: Entry) -> Iterator[Passage]:
+    """Summaries, instructions that cannot stay as messages, and blocks that have no words."""
+    message = entry.message
+    for part in message.parts:
+        if isinstance(part, Text) and message.role != "tool" and is_summary(part.text):
+            yield from earlier_summary(entry.id, part.text.strip())
+        elif isinstance(part, Other) and part.text and part.text == message.provider_summary:
+            yield from earlier_summary(entry.id, part.text)
+        elif isinstance(part, Other) and not message.stays:
+            text = one_line(f"({part.kind}) {part.text}", 160)
+            yield Passage(entry.id, "step", [Piece(text, 0, 0.6)])
+        elif isinstance(part, Media):
+            yield Passage(entry.id, "step", [Piece(f"({part.kind} from the {message.role})", 0, 1)])
+    if message.role == "tool":
+        yield from (quote(entry.id, "system", f.text, 1.5) for f in instruction_files(message))
+    elif text := short_instruction(message):
+        yield quote(entry.id, "system", text, 1.5)
+
+
+def short_instruction(message: Message) -> str:
+    """A system message of a few plain words. A longer one is not quoted: it stays as it is."""
+    if message.role != "system" or message.stays or len(message.prose) > prose.SHORT:
+        return ""
+    return typed_text(Message("user", message.parts))
+
+
+def _request_weight(text: str, steps: Sequence[Step]) -> float:
+    """A standing rule, unlike a task, tends to name nothing and to set off no work."""
+    return (1 if names_in(text[: prose.SHORT]) else 1.2) * (1 if steps else 1.2)
+
+
+def _assistant_text(message: Message) -> str:
+    text = message.prose if message.role == "assistant" else ""
+    return "" if is_summary(text) else text.strip()
+
+
+def quote(entry_id: int, kind: Kind, text: str, weight: float, speaker: str = "") -> Passage:
+    if kind != "user":
+        # Only the user's words may start a line, so that nothing else can pass for them.
+        text = "\n ".join(filter(str.strip, text.splitlines()))
+    pieces = prose.quoted(text.strip(), round(weight, 2))
+    return Passage(entry_id, kind, pieces, len(pieces), speaker)

@@ -1,0 +1,78 @@
+"""Tool calls as lines of the record: what was run, and how it ended."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from context_lsp.analysis.calls import command_of, describe, error_line, one_line, printed_lines
+from context_lsp.analysis.sentences import terms
+from context_lsp.compaction.record.passages import Passage, Piece
+from context_lsp.core.message import Call, Result
+from context_lsp.core.view import Entry
+from context_lsp.formats import pair_calls
+
+_ARROW = " → "
+_OUTCOME_LENGTH = 160
+_OPEN_FAILURES = 20
+
+
+class Step(NamedTuple):
+    call: Call
+    result: Result | None
+    # The result's entry or, if there is none, the call's.
+    entry_id: int
+
+
+def steps_by_entry(entries: Sequence[Entry]) -> list[list[Step]]:
+    """The calls of each entry, with their results."""
+    answers = pair_calls([entry.message for entry in entries]).answers
+    results = {call: result for result, call in answers.items()}
+
+    def steps_of(index: int, entry: Entry) -> Iterator[Step]:
+        for number, call in enumerate(entry.message.parts):
+            if isinstance(call, Call):
+                holder, place = results.get((index, number), (index, number))
+                result = entries[holder].message.parts[place]
+                yield Step(call, result if isinstance(result, Result) else None, entries[holder].id)
+
+    return [list(steps_of(index, entry)) for index, entry in enumerate(entries)]
+
+
+def step_passage(step: Step, weight: float, is_unread: bool) -> Passage:
+    """A long result shows its opening only if the model has said nothing since."""
+    command = command_of(step.call)
+    text = f"`{one_line(command, 120)}`" if command else describe(step.call)
+    if step.result and (error := error_line(step.result)):
+        # A refused edit or read is the model's slip, which it mends at once.
+        piece = Piece(text + _ARROW + error, 0, max(weight, 0.5) if command else weight)
+        return Passage(step.entry_id, "failure", [piece])
+    if step.result and (is_unread or len(step.result.text) < 3 * _OUTCOME_LENGTH):
+        printed = " ".join(printed_lines(step.result.text[:2000]))
+        if printed and (is_unread or len(printed) <= _OUTCOME_LENGTH):
+            text += _ARROW + one_line(printed, _OUTCOME_LENGTH)
+    return Passage(step.entry_id, "step", [Piece(text, 0, weight)])
+
+
+def tally(entry_id: int, steps: Sequence[Step], weight: float) -> Passage:
+    """One line for a run of calls, so that it leaves a trace however little room there is."""
+    counts = Counter(one_line(step.call.name, 40) for step in steps).most_common(6)
+    listed = ", ".join(f"{name} ×{count}" for name, count in counts)
+    text = f"{len(steps)} calls, up to entry {steps[-1].entry_id}: {listed}"
+    return Passage(entry_id, "step", [Piece(text, 0, weight)])
+
+
+def without_mended(passages: Sequence[Passage]) -> list[Passage]:
+    """Without each failure that much the same call followed: only its last outcome holds."""
+    failed: dict[int, set[str]] = {}
+    mended = set()
+    for index, passage in enumerate(passages):
+        if passage.kind == "failure" or (failed and passage.kind == "step"):
+            called = terms(passage.pieces[0].text.partition(_ARROW)[0])
+            again = {
+                i for i, each in failed.items() if 2 * len(each & called) >= len(each | called)
+            }
+            mended |= again
+            failed = {i: failed[i] for i in list(failed)[-_OPEN_FAILURES:] if i not in again}
+            if passage.kind == "failure":
+                failed[index] = called
+    return [passage for index, passage in enumerate(passages) if index not in mended]
