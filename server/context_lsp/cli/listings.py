@@ -1,6 +1,6 @@
 """Drawing sessions, checkpoints and a workspace's prices."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from rich.console import Group, RenderableType
@@ -45,10 +45,36 @@ def describe_change(checkpoint: Checkpoint) -> str:
     return f"from {before:,} to {after:,} tokens ({freed:.0f}% freed)"
 
 
-def draw_workspace(found: DiscoverResult, model: str) -> RenderableType:
+def draw_workspace(
+    found: DiscoverResult, by_agent: Mapping[str, DiscoverResult], model: str
+) -> RenderableType:
+    """The folder's own files, and then what each agent makes of them and of the user's."""
+    parts = _workspace_tables(found) or ["No instruction files or MCP servers in this folder.", ""]
+    rows = [
+        (f"{_total(each):,}", name, _contents(each))
+        for name, each in by_agent.items()
+        if _contents(each)
+    ]
+    if rows:
+        parts += [_table(("Tokens", "Agent", "Loads, with parent folders and your own"), rows), ""]
+        parts.append(plain(f"As {model} counts them. For one agent's files, add --agent AGENT."))
+    if priced := sum(server.tokens or 0 for server in found.mcp_servers):
+        parts.append(f"The servers that were started add {priced:,} tokens.")
+    return Group(*parts, *_how_to_price(found), *draw_warnings(found.warnings))
+
+
+def draw_agents_workspace(found: DiscoverResult, agent: str, model: str) -> RenderableType:
+    parts = _workspace_tables(found)
+    total = f"{agent} adds {_total(found):,} tokens to every request, as {model} counts them."
+    parts.append(plain(total, "bold") if parts else f"{agent} finds nothing to load here.")
+    return Group(*parts, *_how_to_price(found), *draw_warnings(found.warnings))
+
+
+def _workspace_tables(found: DiscoverResult) -> list[RenderableType]:
     parts: list[RenderableType] = []
     for title, files in (
         ("Instruction files", found.instructions),
+        ("Skills' descriptions", found.skills),
         ("Instruction files for some paths", found.scoped_instructions),
     ):
         if files:
@@ -57,16 +83,31 @@ def draw_workspace(found: DiscoverResult, model: str) -> RenderableType:
     if found.mcp_servers:
         rows = [row for server in found.mcp_servers for row in _server_rows(server)]
         parts += [_table(("Tokens", "MCP servers", ""), rows), ""]
-    if not parts:
-        return Group("No instruction files or MCP servers here.", *draw_warnings(found.warnings))
-    total = sum(file.tokens for file in found.instructions)
-    total += sum(server.tokens or 0 for server in found.mcp_servers)
-    parts.append(plain(f"{total:,} tokens in all, as {model} counts them.", "bold"))
-    if any(server.tokens is None and not server.error for server in found.mcp_servers):
-        parts.append(
-            "To price a server's tools, start it: add --start SERVER. That runs its command."
-        )
-    return Group(*parts, *draw_warnings(found.warnings))
+    return parts
+
+
+def _total(found: DiscoverResult) -> int:
+    files = sum(file.tokens for file in (*found.instructions, *(found.skills or ())))
+    return files + sum(server.tokens or 0 for server in found.mcp_servers)
+
+
+def _contents(found: DiscoverResult) -> str:
+    counts = (
+        (len(found.instructions), "file"),
+        (len(found.skills or ()), "skill"),
+        (sum(bool(server.launch) for server in found.mcp_servers), "unpriced MCP server"),
+    )
+    return ", ".join(f"{count} {thing}{'s' * (count > 1)}" for count, thing in counts if count)
+
+
+def _how_to_price(found: DiscoverResult) -> list[str]:
+    unpriced = [
+        server for server in found.mcp_servers if server.tokens is None and not server.error
+    ]
+    lines = ["To price a server's tools, start it: add --start SERVER. That runs its command."]
+    if any(server.launch.endswith("…") for server in unpriced):
+        lines.append("Values from settings files are not shown. Read the file before you do.")
+    return lines if unpriced else []
 
 
 def _server_rows(server: McpServer) -> list[tuple[str, str, str]]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from lsprotocol import types
 
+from context_lsp.lsp.lenses import Lenses
 from context_lsp.lsp.protocol import ClientError, Protocol
 from context_lsp.protocol import methods, results
 from context_lsp.protocol.conversations import Active
@@ -25,6 +26,7 @@ class Client(Host):
         # Lenses count by the session on the gauge, or else by the one that was last at work.
         self._shown: str | None = None
         self.current: tuple[str, int] | None = None
+        self.lenses = Lenses(self._refresh_lenses)
 
     def learn(self, capabilities: types.ClientCapabilities) -> None:
         lenses = capabilities.workspace and capabilities.workspace.code_lens
@@ -48,7 +50,11 @@ class Client(Host):
 
     def _count_by(self, breakdown: results.Breakdown) -> None:
         earlier, self.current = self.current, (breakdown.model, breakdown.window)
-        if self._refreshes_lenses and self.current != earlier:
+        if self.current != earlier:
+            self._refresh_lenses()
+
+    def _refresh_lenses(self) -> None:
+        if self._refreshes_lenses:
             self._protocol.prompt(types.WORKSPACE_CODE_LENS_REFRESH)
 
     def compacted(self, news: results.DidCompact) -> None:

@@ -18,7 +18,6 @@ from context_lsp.formats import FORMATS
 from context_lsp.lsp.client import Client
 from context_lsp.lsp.framing import read_frames
 from context_lsp.lsp.handlers import COMPACT, UNDO, handlers
-from context_lsp.lsp.lenses import lenses_for
 from context_lsp.lsp.protocol import Protocol
 from context_lsp.lsp.settings import Defaults
 from context_lsp.protocol import methods
@@ -89,7 +88,7 @@ def create_server() -> tuple[Protocol, Service]:
     async def code_lens(params: types.CodeLensParams) -> list[types.CodeLens]:
         document = server.workspace.get_text_document(params.text_document.uri)
         with suppress(OSError, UnicodeError):
-            return await lenses_for(document, client.current)
+            return await client.lenses.for_document(document, client.current)
         # It is not open, and cannot be read.
         return []
 

@@ -1,7 +1,5 @@
 """What is found on disk, in the protocol's own shapes."""
 
-from typing import NamedTuple
-
 from context_lsp.protocol.results import Notice
 from context_lsp.protocol.wire import Json, Wire
 
@@ -37,6 +35,8 @@ class DiscoverResult(Wire, kw_only=True):
     instructions: list[InstructionFile]
     # Sent only when the agent works on certain paths.
     scoped_instructions: list[InstructionFile]
+    # For one agent: the line that each skill adds to every request.
+    skills: list[InstructionFile] | None = None
     mcp_servers: list[McpServer]
     warnings: list[Notice]
 
@@ -50,10 +50,3 @@ class AgentSession(Wire, kw_only=True):
 
 class AgentSessionsResult(Wire, kw_only=True):
     sessions: list[AgentSession]
-
-
-class Section(NamedTuple):
-    """A part of an instruction file. `line` counts from 0."""
-
-    line: int
-    tokens: int

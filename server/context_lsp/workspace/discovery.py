@@ -8,16 +8,20 @@ from context_lsp.counting import Counter
 from context_lsp.formats import read_tool
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.results import Notice
+from context_lsp.protocol.wire import Json
 from context_lsp.protocol.workspace import DiscoverResult, McpServer, ToolPrice
+from context_lsp.workspace.agents import Agent
+from context_lsp.workspace.files import Folder
 from context_lsp.workspace.instructions import Instructions
 from context_lsp.workspace.mcp_configs import CannotStartError, Configured, configured_servers
 from context_lsp.workspace.mcp_tools import list_tools
 
 
-async def discover(root: Path, consented: Collection[str], counter: Counter) -> DiscoverResult:
+async def discover(
+    root: Path, agent: Agent, consented: Collection[str], counter: Counter, nested: bool = True
+) -> DiscoverResult:
     """A server is named by its name, or where two files share that, as `source:name`."""
-    files = await asyncio.to_thread(Instructions, root, counter)
-    servers = await asyncio.to_thread(lambda: list(configured_servers(root)))
+    files, servers = await asyncio.to_thread(survey, root, agent, counter, nested)
     warnings, chosen = list(files.warnings), []
     for name in dict.fromkeys(consented):
         named = [each for each in servers if name in (each.name, f"{each.source}:{each.name}")]
@@ -30,24 +34,41 @@ async def discover(root: Path, consented: Collection[str], counter: Counter) -> 
     return DiscoverResult(
         instructions=files.always,
         scoped_instructions=files.scoped,
+        skills=files.skills or None,
         mcp_servers=list(priced),
         warnings=warnings,
     )
 
 
+def survey(
+    root: Path, agent: Agent, counter: Counter, nested: bool
+) -> tuple[Instructions, list[Configured]]:
+    """It only reads files."""
+    folder = Folder(root)
+    files = Instructions(folder, counter, nested)
+    agent.load(files)
+    return files, list(configured_servers(folder, agent.config_files(folder)))
+
+
 async def _priced(server: Configured, starts: bool, root: Path, counter: Counter) -> McpServer:
     launch = server.launch
-    shown = launch.shown if launch else ""
-    report = McpServer(name=server.name, source=server.source, launch=shown, error=server.error)
+    report = McpServer(
+        name=server.name, source=server.source, launch=server.shown, error=server.error
+    )
     if not (launch and starts):
         return report
     try:
-        tools = await list_tools(launch, root)
-        functions = [function for tool in tools for function in read_tool(tool)]
+        report.tools = [t for t in await list_tools(launch, root) if launch.offers(t["name"])]
+        prices = price_tools(report.tools, counter)
     except (CannotStartError, InvalidParamsError) as error:
-        report.error = str(error)
+        report.tools, report.error = None, str(error)
         return report
-    prices = [ToolPrice(name=each.name, tokens=counter.function(each)) for each in functions]
-    report.tools, report.tokens = tools, sum(price.tokens for price in prices)
-    report.tool_tokens = sorted(prices, key=lambda price: -price.tokens)
+    report.tokens, report.tool_tokens = sum(price.tokens for price in prices), prices
     return report
+
+
+def price_tools(tools: list[Json], counter: Counter) -> list[ToolPrice]:
+    """Heaviest first."""
+    functions = [function for tool in tools for function in read_tool(tool)]
+    prices = [ToolPrice(name=each.name, tokens=counter.function(each)) for each in functions]
+    return sorted(prices, key=lambda price: -price.tokens)

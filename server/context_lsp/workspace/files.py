@@ -1,6 +1,13 @@
-"""Reading a workspace's own files, which are not trusted to point anywhere else."""
+"""Where an agent looks, and reading what is there. A project's files may not point outside it."""
 
+import json
+import os
+import re
+import tomllib
 from pathlib import Path
+from typing import Any
+
+import json5
 
 from context_lsp.core.limits import MIB
 
@@ -11,9 +18,43 @@ class UnusableFileError(Exception):
     """Its text completes a sentence that starts with the file's name."""
 
 
-def read_inside(root: Path, path: Path) -> str:
+class Folder:
+    """The folder that an agent is started in. `path` has no links in it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.repository = next((p for p in (path, *path.parents) if _is_repository(p)), None)
+
+    @property
+    def from_repository(self) -> list[Path]:
+        """The folders from the repository's root down to this one."""
+        return [each for each in self.from_top if each.is_relative_to(self.repository or self.path)]
+
+    @property
+    def from_top(self) -> list[Path]:
+        return [*reversed(self.path.parents), self.path]
+
+    def limit_of(self, folder: Path) -> Path:
+        """What the links and imports of a file in `folder` must stay inside."""
+        project = self.repository or self.path
+        return project if folder.is_relative_to(project) else folder
+
+    def name_of(self, path: Path) -> str:
+        if path.is_relative_to(self.repository or self.path):
+            return Path(os.path.relpath(path, self.path)).as_posix()
+        if path.is_relative_to(Path.home()):
+            return f"~/{path.relative_to(Path.home()).as_posix()}"
+        return path.as_posix()
+
+
+def user_folder(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / default)
+
+
+def read_inside(limit: Path | None, path: Path) -> str:
+    """With no `limit`, the file is the user's own, and may be a link to anywhere."""
     try:
-        if not path.resolve().is_relative_to(root):
+        if limit and not path.resolve().is_relative_to(limit):
             raise UnusableFileError("is outside the workspace, and was not read")
         if not path.is_file() or path.stat().st_size > LARGEST_FILE:
             raise UnusableFileError(f"is not a file of at most {LARGEST_FILE // MIB} MiB")
@@ -25,3 +66,32 @@ def read_inside(root: Path, path: Path) -> str:
     if "\0" in text:
         raise UnusableFileError("has NUL characters, as UTF-16 does. Save it as UTF-8")
     return text
+
+
+def read_settings(limit: Path | None, path: Path) -> dict[str, Any]:
+    """A file that is not there is empty. An error gives a line, and none of the file's text."""
+    text = read_inside(limit, path) if os.path.lexists(path) else ""
+    language = "TOML" if path.suffix == ".toml" else "JSON"
+    # Claude Code writes that file itself, and it grows far too large for the lenient parser.
+    loads = json.loads if path.name == ".claude.json" else json5.loads
+    try:
+        value = tomllib.loads(text) if language == "TOML" else loads(text) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        line = re.findall(r"(?:^<string>:|line )(\d+)", str(error))
+        raise UnusableFileError(
+            f"is not valid {language}" + (f": see line {line[-1]}" if line else "")
+        ) from None
+    if not isinstance(value, dict):
+        raise UnusableFileError("must hold an object")
+    return value
+
+
+def setting(settings: Any, *keys: str) -> Any:
+    """`None` where the keys lead nowhere."""
+    for key in keys:
+        settings = settings.get(key) if isinstance(settings, dict) else None
+    return settings
+
+
+def _is_repository(folder: Path) -> bool:
+    return os.path.lexists(folder / ".git")

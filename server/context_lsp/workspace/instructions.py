@@ -1,100 +1,131 @@
-"""The instruction files that agents load from a workspace."""
+"""Collecting instruction files and skills, with their prices. `agents` says which to look for."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from context_lsp.counting import Counter
 from context_lsp.protocol.results import Notice
 from context_lsp.protocol.workspace import InstructionFile
-from context_lsp.workspace.files import UnusableFileError, read_inside
-from context_lsp.workspace.markdown import globs, imports, split_front_matter
+from context_lsp.workspace.files import Folder, UnusableFileError, read_inside, read_settings
+from context_lsp.workspace.markdown import field, globs, imports, split_front_matter
 
-# In the order in which they are sent, with the agents that load them.
-_ALWAYS = {
-    "AGENTS.md": "most agents",
-    ".github/copilot-instructions.md": "Copilot",
-    "CLAUDE.md": "Claude Code",
-    ".claude/CLAUDE.md": "Claude Code",
-    "CLAUDE.local.md": "Claude Code",
-    "GEMINI.md": "Gemini CLI",
-}
-_NESTED = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _EVERY_PATH = {"**", "**/*"}
 _MOST_HOPS = 4
 _MOST_FOLDERS = 5000
 _NOT_SEARCHED = ("node_modules", "vendor", "venv", "target", "dist", "build", "__pycache__")
 
 
-class Instructions:
-    """Each file once, by its real path."""
+class Origin(NamedTuple):
+    """Why a file is loaded, and the folders that it and its imports must stay inside, if any."""
 
-    def __init__(self, root: Path, counter: Counter) -> None:
-        self._root = root
+    reason: str
+    limit: Path | None
+    import_limit: Path | None = None
+    takes_imports: bool = False
+
+    def with_imports(self, limit: Path | None) -> "Origin":
+        return self._replace(takes_imports=True, import_limit=limit)
+
+
+USER = Origin("your own, in every project", None)
+
+
+class Instructions:
+    """Each file once, by its real path. Without `nested`, subfolders are not searched."""
+
+    def __init__(self, folder: Folder, counter: Counter, nested: bool = True) -> None:
+        self.folder = folder
         self._counter = counter
+        self._nested = nested
         self._seen: set[str] = set()
         self.always: list[InstructionFile] = []
         self.scoped: list[InstructionFile] = []
+        self.skills: list[InstructionFile] = []
         self.warnings: list[Notice] = []
-        for name, agent in _ALWAYS.items():
-            if os.path.lexists(root / name):
-                self._add(root / name, f"always loaded by {agent}", self.always)
-        for path in sorted(root.glob(".github/instructions/**/*.instructions.md")):
-            self._add_rules(path, "applyTo", default=[])
-        for path in sorted(root.glob(".claude/rules/**/*.md")):
-            self._add_rules(path, "paths", default=["**"])
-        for path in _nested(root):
-            self._add(path, f"for files under {self._name(path.parent)}/", self.scoped)
 
-    def _add(self, path: Path, reason: str, group: list[InstructionFile], hops: int = 0) -> None:
-        if (text := self._read(path)) is None:
-            return
-        self._keep(path, text, reason, group)
-        takes_imports = hops or path.name.startswith(("CLAUDE", "GEMINI", "AGENTS"))
-        for name in imports(text) if takes_imports and hops < _MOST_HOPS else ():
+    def origin(self, folder: Path) -> Origin:
+        reason = "in this folder" if folder == self.folder.path else "in a parent folder"
+        return Origin(reason, self.folder.limit_of(folder))
+
+    def add(self, path: Path, origin: Origin, most_bytes: int | None = None) -> int:
+        """Gives the bytes that it adds."""
+        text = self._read(path, origin.limit)
+        if most_bytes is not None and len(text.encode()) > most_bytes:
+            text = text.encode()[:most_bytes].decode(errors="ignore")
+            self._warn("cutShort", path, "is cut short by the agent's limit on instructions")
+        self._keep(path, text, origin, self.always)
+        return len(text.encode())
+
+    def add_rules(self, paths: Iterator[Path], origin: Origin, key: str, always: bool) -> None:
+        """A rule gives its paths under `key`. `always` is what holds for one that gives none."""
+        for path in sorted(paths):
+            front_matter, body = split_front_matter(self._read(path, origin.limit))
+            patterns = globs(front_matter, key) or (["**"] if always else [])
+            if _EVERY_PATH.intersection(patterns) or field(front_matter, "alwaysApply") == "true":
+                reason = origin.reason if origin.limit is None else "applies to every file"
+                self._keep(path, body, origin._replace(reason=reason), self.always)
+            else:
+                reason = f"for {', '.join(patterns)}" if patterns else "only when it is attached"
+                self._keep(path, body, origin._replace(reason=reason), self.scoped)
+
+    def add_nested(self, names: Sequence[str], origin: Origin) -> None:
+        walk = os.walk(self.folder.path) if self._nested else ()
+        for _, (folder, folders, files) in zip(range(_MOST_FOLDERS), walk, strict=False):
+            folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NOT_SEARCHED)
+            if Path(folder) == self.folder.path:
+                continue
+            under = origin._replace(reason=f"for files under {self.folder.name_of(Path(folder))}/")
+            for path in (Path(folder, name) for name in names if name in files):
+                self._keep(path, self._read(path, origin.limit), under, self.scoped)
+
+    def add_skills(self, folder: Path, origin: Origin) -> None:
+        """Only a skill's name and description are sent until it is used."""
+        for path in sorted(folder.glob("*/SKILL.md")):
+            front_matter = split_front_matter(self._read(path, origin.limit))[0]
+            description = field(front_matter, "description")
+            if description and field(front_matter, "disable-model-invocation") != "true":
+                text = f"- {field(front_matter, 'name') or path.parent.name}: {description}"
+                self._keep(path, text, Origin(origin.reason, None), self.skills)
+
+    def add_imports(
+        self, path: Path, text: str, origin: Origin, group: list[InstructionFile], hops: int = 0
+    ) -> None:
+        self._seen.add(os.path.realpath(path))
+        imported = origin._replace(reason=f"imported by {self.folder.name_of(path)}")
+        for name in imports(text) if origin.takes_imports and hops < _MOST_HOPS else ():
             target = Path(os.path.normpath(path.parent / os.path.expanduser(name)))  # noqa: PTH111
             # `@someone` is a mention, and not a missing file.
             if os.path.isfile(target):  # noqa: PTH113
-                self._add(target, f"imported by {self._name(path)}", group, hops + 1)
+                content = self._read(target, origin.import_limit)
+                self._keep(target, content, imported, group, hops + 1)
 
-    def _add_rules(self, path: Path, key: str, default: list[str]) -> None:
-        if (text := self._read(path)) is None:
-            return
-        front_matter, body = split_front_matter(text)
-        patterns = globs(front_matter, key) or default
-        if _EVERY_PATH.intersection(patterns):
-            self._keep(path, body, "applies to every file", self.always)
-        else:
-            reason = f"for {', '.join(patterns)}" if patterns else "only when it is attached"
-            self._keep(path, body, reason, self.scoped)
+    def settings(self, path: Path, origin: Origin) -> dict[str, Any]:
+        """One that cannot be read is reported with the MCP servers, which it also holds."""
+        try:
+            return read_settings(origin.limit, path)
+        except UnusableFileError:
+            return {}
 
-    def _keep(self, path: Path, text: str, reason: str, group: list[InstructionFile]) -> None:
+    def _keep(
+        self, path: Path, text: str, origin: Origin, group: list[InstructionFile], hops: int = 0
+    ) -> None:
         if text.strip():
-            tokens = self._counter.text(text)
-            group.append(
-                InstructionFile(name=self._name(path), text=text, tokens=tokens, reason=reason)
-            )
+            name, tokens = self.folder.name_of(path), self._counter.text(text)
+            group.append(InstructionFile(name=name, text=text, tokens=tokens, reason=origin.reason))
+            self.add_imports(path, text, origin, group, hops)
 
-    def _read(self, path: Path) -> str | None:
-        real = os.path.realpath(path)
-        if real in self._seen:
-            return None
+    def _read(self, path: Path, limit: Path | None) -> str:
+        """Empty for a file that is not there, was read before, or cannot be read."""
+        if not os.path.lexists(path) or (real := os.path.realpath(path)) in self._seen:
+            return ""
         self._seen.add(real)
         try:
-            return read_inside(self._root, path)
+            return read_inside(limit, path)
         except UnusableFileError as error:
-            self.warnings.append(
-                Notice(code="unreadableFile", message=f"{self._name(path)} {error}.")
-            )
-            return None
+            self._warn("unreadableFile", path, str(error))
+            return ""
 
-    def _name(self, path: Path) -> str:
-        return (
-            path.relative_to(self._root) if path.is_relative_to(self._root) else path
-        ).as_posix()
-
-
-def _nested(root: Path) -> Iterator[Path]:
-    for _, (folder, folders, files) in zip(range(_MOST_FOLDERS), os.walk(root), strict=False):
-        folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NOT_SEARCHED)
-        yield from (Path(folder, name) for name in _NESTED if name in files)
+    def _warn(self, code: str, path: Path, problem: str) -> None:
+        self.warnings.append(Notice(code=code, message=f"{self.folder.name_of(path)} {problem}."))

@@ -5,9 +5,6 @@ from itertools import pairwise
 
 from markdown_it import MarkdownIt
 
-from context_lsp.counting import Counter
-from context_lsp.protocol.workspace import Section
-
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
 _IMPORT = re.compile(r"(?:^|\s)@((?:\\ |[^\s@])+)")
 
@@ -17,17 +14,27 @@ def split_front_matter(text: str) -> tuple[str, str]:
     return (found[1] or "", text[found.end() :].lstrip("\n")) if found else ("", text)
 
 
-def globs(front_matter: str, key: str) -> list[str] | None:
+def field(front_matter: str, key: str) -> str:
+    """A value in one line, however it is folded or quoted."""
+    words = re.sub(r"\A\s*[|>][+-]?\s*\n", "", _value(front_matter, key)).split()
+    return " ".join(words).strip("\"'")
+
+
+def globs(front_matter: str, key: str) -> list[str]:
+    values = re.split(r",(?![^{]*\})|\n[ \t]*-?", re.sub(r"\s#.*", "", _value(front_matter, key)))
+    return [glob for value in values if (glob := value.strip(" \t\"'[]"))]
+
+
+def _value(front_matter: str, key: str) -> str:
     """Not by a YAML parser: `applyTo: **/*.py` is no YAML, but agents take it."""
     found = re.search(rf"^{key}[ \t]*:(.*(?:\n(?!\w[\w-]*[ \t]*:).*)*)", front_matter, re.MULTILINE)
-    if found is None:
-        return None
-    values = re.split(r",(?![^{]*\})|\n[ \t]*-?", re.sub(r"\s#.*", "", found[1]))
-    return [glob for value in values if (glob := value.strip(" \t\"'[]"))]
+    return found[1] if found else ""
 
 
 def imports(text: str) -> list[str]:
     """The `@path` imports outside code."""
+    if "@" not in text:
+        return []
     return [
         path.rstrip(".,;:)").replace("\\ ", " ")
         for block in MarkdownIt().disable("emphasis").parse(text)
@@ -37,8 +44,8 @@ def imports(text: str) -> list[str]:
     ]
 
 
-def price_sections(text: str, counter: Counter) -> list[Section]:
-    """The whole file, then each top-level section. A lone title above them is not one."""
+def sections(text: str) -> list[tuple[int, str]]:
+    """The whole file, then each top-level section, by line. A lone title above them is not one."""
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     body = split_front_matter(text)[1]
     skipped = text.count("\n") - body.count("\n")
@@ -52,8 +59,5 @@ def price_sections(text: str, counter: Counter) -> list[Section]:
     top = min((tag for tag, _ in headings), default="")
     lines = body.split("\n")
     starts = [line for tag, line in headings if tag == top]
-    sections = [
-        Section(skipped + start, counter.text("\n".join(lines[start:end])))
-        for start, end in pairwise([*starts, len(lines)])
-    ]
-    return [Section(0, counter.text(body)), *sections]
+    spans = pairwise([*starts, len(lines)])
+    return [(0, body), *((skipped + start, "\n".join(lines[start:end])) for start, end in spans)]

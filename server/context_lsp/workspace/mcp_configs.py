@@ -1,23 +1,48 @@
-"""The MCP servers that a workspace configures. Reading them starts nothing."""
+"""The MCP servers that config files name. Reading them starts nothing."""
 
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import json5
 from msgspec import Struct
 
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.validation import read
-from context_lsp.workspace.files import UnusableFileError, read_inside
-
-CONFIG_FILES = (".vscode/mcp.json", ".mcp.json", ".cursor/mcp.json")
+from context_lsp.workspace.files import (
+    Folder,
+    UnusableFileError,
+    read_inside,
+    read_settings,
+    setting,
+)
 
 _VARIABLE = re.compile(r"\$\{([^{}]+)\}")
+_PROGRAM = re.compile(r"(?:[^=]*?[/\\])?([\w.+-]+)")
+_HOST = re.compile(r"https?://(?:[^/?#]*@)?([\w.-]+)(?::\d+)?(?:[/?#]|$)")
+# Other agents' names for what `Launch` holds.
+_SYNONYMS = {
+    "httpUrl": "url",
+    "http_headers": "headers",
+    "environment": "env",
+    "enabled_tools": "includeTools",
+    "disabled_tools": "excludeTools",
+}
+
+
+class ConfigFile(NamedTuple):
+    path: Path
+    # What it must stay inside. The user's own has no limit.
+    limit: Path | None
+    # The ways to its tables of servers.
+    keys: tuple[tuple[str, ...], ...] = (("servers",), ("mcpServers",))
+    # An agent's own settings hold keys in plain text, also in arguments and addresses.
+    private: bool = True
+    # A further way in which it writes `${NAME}`, with a group for the name.
+    variable: str = ""
 
 
 class Launch(Struct, rename="camel"):
@@ -30,11 +55,23 @@ class Launch(Struct, rename="camel"):
     url: str = ""
     headers: dict[str, str] = {}
     sandbox_enabled: bool = False
+    include_tools: list[str] | None = None
+    exclude_tools: list[str] = []
 
     @property
-    def shown(self) -> str:
-        """As it is written: a variable's value may be a key, and is never shown."""
+    def written(self) -> str:
+        """A variable's value may be a key, and is never shown."""
         return shlex.join([self.command, *map(str, self.args)]) if self.command else self.url
+
+    @property
+    def outline(self) -> str:
+        """Only the program or the host, which is the least that consent needs."""
+        found = _PROGRAM.fullmatch(self.command) if self.command else _HOST.match(self.url)
+        return f"{found[1]} …" if found else "…"
+
+    def offers(self, tool: str) -> bool:
+        included = self.include_tools is None or tool in self.include_tools
+        return included and tool not in self.exclude_tools
 
 
 class Configured(NamedTuple):
@@ -43,6 +80,7 @@ class Configured(NamedTuple):
     name: str
     source: str
     launch: Launch | None
+    shown: str = ""
     error: str | None = None
 
 
@@ -50,24 +88,32 @@ class CannotStartError(Exception):
     """Its text says why, and holds no variable's value."""
 
 
-def configured_servers(root: Path) -> Iterator[Configured]:
-    for source in CONFIG_FILES:
-        if not os.path.lexists(root / source):
+def configured_servers(folder: Folder, files: Iterable[ConfigFile]) -> Iterator[Configured]:
+    """Those that are switched off are left out."""
+    read_before = set()
+    for file in files:
+        # In the home folder, the project's file is the user's.
+        if file.path in read_before:
             continue
+        read_before.add(file.path)
+        source = folder.name_of(file.path)
         try:
-            servers = _servers(read_inside(root, root / source))
+            servers = _servers(file)
         except UnusableFileError as error:
-            yield Configured(source, source, None, f"{source} {error}.")
+            yield Configured(source, source, None, error=f"{source} {error}.")
             continue
         for name, value in servers.items():
+            if setting(value, "enabled") is False or setting(value, "disabled") is True:
+                continue
             try:
-                launch = read(value, Launch, name)
+                launch = read(_in_common_terms(_respelled(value, file.variable)), Launch, name)
                 if not (launch.command or launch.url):
                     raise InvalidParamsError(name, "needs a `command` or a `url`")
             except InvalidParamsError as error:
-                yield Configured(name, source, None, f"{source}: {error}.")
+                yield Configured(name, source, None, error=f"{source}: {error}.")
             else:
-                yield Configured(name, source, launch)
+                shown = launch.outline if file.private else launch.written
+                yield Configured(name, source, launch, shown)
 
 
 def expanded(launch: Launch, root: Path) -> Launch:
@@ -98,16 +144,42 @@ def expanded(launch: Launch, root: Path) -> Launch:
     )
 
 
-def _servers(text: str) -> dict[str, Any]:
-    try:
-        value = json5.loads(text) if text.strip() else {}
-    except (ValueError, RecursionError) as error:
-        cause = re.sub(r"^<string>:(\d+)", r"line \1:", str(error))
-        raise UnusableFileError(f"is not valid JSON: {cause}") from None
-    servers = value.get("servers", value.get("mcpServers", {})) if isinstance(value, dict) else None
-    if not isinstance(servers, dict):
-        raise UnusableFileError("must hold an object of servers, under `servers` or `mcpServers`")
+def _servers(file: ConfigFile) -> dict[str, Any]:
+    settings, servers = read_settings(file.limit, file.path), dict[str, Any]()
+    for keys in file.keys:
+        table = setting(settings, *keys)
+        if not isinstance(table, dict | None):
+            raise UnusableFileError(f"must hold an object of servers under `{keys[-1]}`")
+        servers |= {name: value for name, value in (table or {}).items() if name not in servers}
     return servers
+
+
+def _respelled(value: Any, variable: str) -> Any:
+    if not variable:
+        return value
+    if isinstance(value, dict):
+        return {key: _respelled(child, variable) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_respelled(child, variable) for child in value]
+    return re.sub(variable, r"${\1}", value) if isinstance(value, str) else value
+
+
+def _in_common_terms(entry: Any) -> Any:
+    if not isinstance(entry, dict):
+        return entry
+    entry = {_SYNONYMS.get(key, key): value for key, value in entry.items()}
+    if isinstance(words := entry.get("command"), list) and words:
+        entry |= {"command": words[0], "args": words[1:]}
+    # Codex names the variables that it passes on, or sends as headers.
+    passed, headers = entry.get("env_vars"), entry.get("env_http_headers")
+    env = {str(name): f"${{{name}:-}}" for name in passed} if isinstance(passed, list) else {}
+    sent = {key: f"${{{name}}}" for key, name in headers.items()} if type(headers) is dict else {}
+    if token := entry.get("bearer_token_env_var"):
+        sent["Authorization"] = f"Bearer ${{{token}}}"
+    for key, more in (("env", env), ("headers", sent)):
+        if more and isinstance(entry.get(key, {}), dict):
+            entry[key] = more | entry.get(key, {})
+    return entry
 
 
 def _value(reference: str, root: Path) -> str:

@@ -82,7 +82,7 @@ def _cause(error: BaseException, launch: Launch) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if launch.command and isinstance(error, OSError):
-        return f"`{launch.command}` cannot be started: {error.strerror}."
+        return f"`{launch.outline.removesuffix(' …')}` cannot be started: {error.strerror}."
     if status := getattr(getattr(error, "response", None), "status_code", None):
         return f"It answered HTTP {status}."
     if launch.command:
