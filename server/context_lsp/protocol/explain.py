@@ -6,7 +6,12 @@ from context_lsp.protocol.results import Breakdown, Category
 from context_lsp.protocol.wire import Wire
 
 FindingCode = Literal[
-    "repeatedRead", "largeResult", "unusedTools", "largeInstructions", "cacheMisses"
+    "repeatedRead",
+    "largeResult",
+    "unusedTools",
+    "largeInstructions",
+    "repeatedInstructions",
+    "cacheMisses",
 ]
 
 

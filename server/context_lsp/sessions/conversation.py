@@ -12,6 +12,7 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from context_lsp import formats
+from context_lsp.analysis.growth import Outline
 from context_lsp.core.calibration import Scale
 from context_lsp.core.events import Counted, Event
 from context_lsp.core.request import Rendering
@@ -47,6 +48,8 @@ class Conversation:
         self.folder = database.folder(session_id)
         self.state = State()
         self.change = Change()
+        # By entry, for `explain`.
+        self.outlines: dict[int, Outline] = {}
         self._database = database
         self._number = number
         # The settings under the session's own, and those over them.

@@ -32,7 +32,7 @@ def breakdown_of(
     drafted = renderer.counter.weigh(Message("user", (Text(draft),))).tokens if draft else 0
     drafted += renderer.counter.opening if draft and not state.ids else 0
     used = size.scale.up(size.estimate + drafted)
-    hidden_prompt, hidden_tools = _hidden(conversation, size)
+    hidden_prompt, hidden_tools = hidden_tokens(conversation, size)
     added = state.added
     fixed = counted.fixed + added.system_prompt + added.instructions
     # A provider may report less than our count of the fixed parts alone.
@@ -76,7 +76,7 @@ def _basis(conversation: Conversation, size: Size) -> Basis:
     return "counted" if conversation.renderer.counter.exact and uncorrected else "estimated"
 
 
-def _hidden(conversation: Conversation, size: Size) -> tuple[int, int]:
+def hidden_tokens(conversation: Conversation, size: Size) -> tuple[int, int]:
     """What the provider counted and an agent's log does not hold: a prompt, and tools."""
     calibration = conversation.state.calibration
     if calibration is None or calibration.hidden_tools is None:
@@ -119,7 +119,7 @@ def _warnings(conversation: Conversation, size: Size) -> Iterator[Notice]:
             message=f"The provider refused a request as too long, so the window is now taken to be "
             f"{setup.window:,} tokens.",
         )
-    if hidden := sum(_hidden(conversation, size)):
+    if hidden := sum(hidden_tokens(conversation, size)):
         yield Notice(
             code="hiddenContext",
             message=f"{hidden:,} tokens are not in the log: the agent's hidden system prompt, "
@@ -202,7 +202,7 @@ def _items(conversation: Conversation, size: Size, drafted: int) -> list[Breakdo
         BreakdownItem(category=i.category, label=i.label, tokens=int(i.tokens * slope), id=i.id)
         for i in items
     ]
-    prompt, tools = _hidden(conversation, size)
+    prompt, tools = hidden_tokens(conversation, size)
     items += [
         BreakdownItem(category="systemPrompt", label="Not in the log (hidden)", tokens=prompt),
         BreakdownItem(

@@ -1,0 +1,141 @@
+"""Which lines of which files a tool call reads, by a tool or by a shell command."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from context_lsp.analysis.calls import changed_files, command_of, path_of
+from context_lsp.analysis.shell import pipelines
+from context_lsp.core.message import Call
+from context_lsp.formats.writer import arguments_object
+
+_END = 2**31
+_READING_TOOL = re.compile(r"(?i)(?<![a-z])(?:read|view|open|cat)|file_?contents?|get_?file")
+_PRINTERS = ("cat", "nl", "bat", "less", "more", "type", "get-content", "head", "tail", "sed")
+_SILENT = ("cd", "echo", "printf", "pwd", "true", "set", "export")
+_SED_RANGE = re.compile(r"(\d{1,9})(?:,(\d{1,9}|\$))?p")
+_COUNT = re.compile(r"(?:-n ?|--lines[= ]|-)(\+?)(\d{1,9})\b")
+_FILE = re.compile(r"(?![-+]|\d+$|/dev/)[^*?$`(){}\n]{1,400}")
+_ABSOLUTE = re.compile(r"/|~|[A-Za-z]:/")
+
+
+class Read(NamedTuple):
+    """Lines count from 1, or back from -1. `share` is its part of a result with several."""
+
+    path: str
+    first: int = 1
+    last: int = _END
+    share: float = 1
+
+    def repeats(self, earlier: "Read") -> bool:
+        """Whether most of the shorter of the two is in both. Pages may touch at their ends."""
+        shared = min(self.last, earlier.last) - max(self.first, earlier.first) + 1
+        return shared * 2 > min(self.last - self.first, earlier.last - earlier.first) + 1
+
+
+def reads_of(call: Call) -> list[Read]:
+    arguments = arguments_object(call.arguments)
+    if command := command_of(call):
+        return _shell_reads(command, folder_of(call))
+    reads = _READING_TOOL.search(call.name) and not changed_files(call)
+    if (reads or arguments.get("command") == "view") and (path := path_of(call)):
+        return [Read(path, *_asked_lines(arguments))]
+    return []
+
+
+def folder_of(call: Call) -> str:
+    """The folder that a command is run in, where the call names one."""
+    arguments = arguments_object(call.arguments)
+    folder = arguments.get("workdir") or arguments.get("cwd") or arguments.get("dir_path")
+    return folder if isinstance(folder, str) and command_of(call) else ""
+
+
+def joined(folder: str, path: str) -> str:
+    folder, path = folder.replace("\\", "/"), path.replace("\\", "/")
+    return posixpath.normpath(path if _ABSOLUTE.match(path) else posixpath.join(folder, path))
+
+
+def spellings(paths: Iterable[str], folder: str = "") -> dict[str, str]:
+    """One name for each file: from `folder`, if it is there.
+
+    A relative path is the same file as the one absolute path that ends with it.
+    """
+    clean = {path: joined("", path) for path in paths}
+    by_name: dict[str, set[str]] = {}
+    for path in filter(_ABSOLUTE.match, clean.values()):
+        by_name.setdefault(posixpath.basename(path), set()).add(path)
+    prefix = f"{joined('', folder).rstrip('/')}/" if folder else ""
+    names = {}
+    for written, path in clean.items():
+        fuller = [p for p in by_name.get(posixpath.basename(path), ()) if p.endswith(f"/{path}")]
+        path = fuller[0] if len(fuller) == 1 and not folder else path
+        names[written] = path.removeprefix(prefix)
+    return names
+
+
+def _asked_lines(arguments: dict[str, Any]) -> tuple[int, int]:
+    named = {key.lower().replace("_", ""): value for key, value in arguments.items()}
+    if isinstance(pair := named.get("viewrange"), list) and len(pair) == 2:
+        named["startline"], named["endline"] = pair
+    numbers = {key: value for key, value in named.items() if type(value) is int and value > 0}
+    first = numbers.get("startline") or numbers.get("offset") or 1
+    return first, numbers.get("endline") or first + numbers.get("limit", _END) - 1
+
+
+def _shell_reads(command: str, folder: str) -> list[Read]:
+    reads, others = [], 0
+    for pipeline in pipelines(command):
+        program, *arguments = pipeline[0]
+        if program == "cd" and arguments:
+            folder = joined(folder, arguments[-1])
+        found = [read._replace(path=joined(folder, read.path)) for read in _printed(pipeline)]
+        reads += found
+        others += not found and program not in _SILENT
+    return [read._replace(share=1 / (len(reads) + others)) for read in reads]
+
+
+def _printed(pipeline: list[list[str]]) -> Iterator[Read]:
+    """The files of a pipeline that only prints them, whole or in part."""
+    stages = [_without_errors(words) for words in pipeline]
+    if not all(_prints(words) for words in stages):
+        return
+    first, last = next(filter(None, map(_lines, stages)), (1, _END))
+    program, *arguments = stages[0]
+    paths = [word for word in arguments if _FILE.fullmatch(word) and word != "<"]
+    for path in paths:
+        if not (program == "sed" and _SED_RANGE.match(path)):
+            yield Read(path, first, last)
+
+
+def _without_errors(words: list[str]) -> list[str]:
+    """Without `2>/dev/null` and its like."""
+    for index in range(1, len(words) - 2):
+        if words[index] == "2" and words[index + 1].startswith(">"):
+            return words[:index] + words[index + 3 :]
+    return words
+
+
+def _prints(words: list[str]) -> bool:
+    writes = any(word.startswith(">") for word in words)
+    return (
+        words[0].lower() in _PRINTERS
+        and not writes
+        and (words[0] != "sed" or ("-n" in words and _lines(words) is not None))
+    )
+
+
+def _lines(words: list[str]) -> tuple[int, int] | None:
+    if words[0] == "sed":
+        script = next(filter(_SED_RANGE.match, words[1:]), "")
+        if not (ranges := _SED_RANGE.findall(script)):
+            return None
+        last = ranges[-1][1] or ranges[-1][0]
+        return int(ranges[0][0]), _END if last == "$" else int(last)
+    if words[0] not in ("head", "tail"):
+        return None
+    found = _COUNT.search(" ".join(word for word in words[1:] if re.match(r"[-+]|\d+$", word)))
+    count = int(found[2]) if found else 10
+    if words[0] == "head":
+        return 1, count
+    return (count, _END) if found and found[1] else (-count, -1)
