@@ -19,6 +19,7 @@ MODELS = {
     "gemini": "gemini-3-flash-preview",
     "ollama": "llama3.2:3b",
 }
+OTHER_RULES = {"openai-chat": "mistral-small", "anthropic": "claude-opus-5-5", "ollama": "gemma3"}
 texts = st.sampled_from(["", " ", "Yes.", filler(40), filler(300), filler(900)])
 ids = st.lists(st.sampled_from(["a", "bb", "c.c", "dddd"]), max_size=3, unique=True)
 
@@ -51,6 +52,7 @@ def test_every_body_is_valid(first, second, data):
         "keepTurns": data.draw(st.integers(0, 3)),
         "chain": {"maxBpBytes": 900, "lastSecBytes": 3000, "maxQaSections": 2},
     }
+    models = MODELS | data.draw(st.sampled_from([{}, OTHER_RULES]))
     with closing(Local()) as server:
         session = server("create", model="gpt-4o", tools=[tool("read")], settings=chosen)[
             "sessionId"
@@ -58,12 +60,12 @@ def test_every_body_is_valid(first, second, data):
 
         def check(format):
             prepared = server("prepare", sessionId=session)
-            assert violations(format, prepared["body"], MODELS[format]) == []
+            assert violations(format, prepared["body"], models[format]) == []
             assert "read" in text_in(prepared["body"]["tools"])
             return prepared
 
         for format in (first, second):
-            server("update", sessionId=session, format=format, model=MODELS[format], window=6000)
+            server("update", sessionId=session, format=format, model=models[format], window=6000)
             sent = text_in(check(format)["body"])
             assert first == second or "SIGNED" not in sent
             for piece in data.draw(st.lists(pieces(format), min_size=2, max_size=9)):

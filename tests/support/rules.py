@@ -51,6 +51,8 @@ def responses(body, model):
                 yield "an output without its call"
             else:
                 waiting.remove(item["call_id"])
+        elif kind != "message":
+            continue
         elif item["content"] in ([], None):
             yield "empty content"
         elif item["role"] == "user":
@@ -60,7 +62,8 @@ def responses(body, model):
 
 
 def anthropic(body, model):
-    messages, waiting, seen = body["messages"], [], set()
+    yield from anthropic_system(body["messages"], model)
+    messages, waiting, seen = [m for m in body["messages"] if m["role"] != "system"], [], set()
     if messages and messages[-1]["role"] != "user":
         yield "does not end with the user"
     if messages and messages[0]["role"] != "user" and not re.search(r"claude-[a-z]+-[4-9]", model):
@@ -90,8 +93,17 @@ def anthropic(body, model):
             seen.add(call["id"])
     if waiting:
         yield "a call without its result"
-    if "cache_control" in json.dumps(body):
-        yield "a cache mark"
+    if json.dumps(body).count('"cache_control"') > 4:
+        yield "more than four cache marks"
+
+
+def anthropic_system(messages, model):
+    """From Claude 4.8 on. One that has only settings may stand anywhere."""
+    roles = "".join(m["role"][0] for m in messages if m["role"] != "system" or m.get("content"))
+    if re.search(r"claude-(3|[a-z]+-4(-[0-7])?(-\d{8})?$)", model) and "s" in roles:
+        yield "a role that is not allowed"
+    if re.search(r"^s|as|su", roles):
+        yield "a system message that is not between the user and a reply"
 
 
 def gemini(body, model):

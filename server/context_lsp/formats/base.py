@@ -177,10 +177,12 @@ class Format(ABC):
 
     def parse(self, raw: Json, where: str) -> Message:
         message = self.read(raw, where)
-        if not any(type(part) is Other for part in message.parts):
-            holders = (raw, *objects_in(raw.get(self.content_key)))
-            if extra := "".join(unknown_fields(each, self.known_keys) for each in holders):
-                return replace(message, extra=extra)
+        extra = unknown_fields(raw, self.known_keys)
+        for block in objects_in(raw.get(self.content_key)):
+            extra += unknown_fields(block, self.known_keys)
+        # An `Other` is counted with all of its fields.
+        if extra and not any(type(part) is Other for part in message.parts):
+            return replace(message, extra=extra)
         return message
 
     def blocks(self, raw: Json) -> list[Json]:

@@ -1,19 +1,19 @@
 """Taking a request body apart, and building the one that a provider accepts from a view."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, takewhile
+from functools import partial
+from itertools import takewhile
 
 from context_lsp.core.message import Media, Message, Other, Text, Weight
 from context_lsp.core.request import Line, NativeSystem, Preamble, Rendering, Request
 from context_lsp.core.view import Item, Summary
-from context_lsp.formats.alternation import alternating
+from context_lsp.formats.alternation import alternating, is_strict
 from context_lsp.formats.base import OPENING, REFERENCE, Format
-from context_lsp.formats.caching import marks_in, with_lost_mark, with_moving_mark
-from context_lsp.formats.fields import as_list, as_object, at_path, objects, objects_in, wrong_type
+from context_lsp.formats.caching import marks_in, with_lost_mark, with_moving_mark, without_marks
+from context_lsp.formats.fields import as_list, as_object, at_path, objects, wrong_type
 from context_lsp.formats.history import Rules, arrange_steps
 from context_lsp.formats.table import TABLE, format_named, parse_message
 from context_lsp.formats.tools import read_tool, shown_functions, tools_for
-from context_lsp.formats.writer import without_cache_marks
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.results import Notice
 from context_lsp.protocol.setup import Instruction
@@ -33,7 +33,7 @@ def split_body(format: str, body: object, where: str = "body") -> Request:
                     f"is a key of {other.name}, but the format is {format}. Set `format` to match, "
                     "or give the text as a system message",
                 )
-    head = list(takewhile(_is_system, history))
+    head = list(takewhile(partial(_is_head, own), history))
     for index, raw in enumerate(head):
         parse_message(format, raw, f"{where}.{own.history_key}[{index}]")
     system = own.read_system(request, where) | _stored(own, request)
@@ -71,20 +71,15 @@ def render(
         lines.insert(0, own.user_line(OPENING))
     lines = _in_order(own, model, own.repair(model, lines))
     tools, functions = tools_for(own, preamble.tools, preamble.native)
-
-    slots = {name: value for name, value in head.items() if name != key and objects_in(value)}
-    earlier = marks_in(chain(tools, *slots.values()))
-    history = [line.raw for line in lines]
+    if own.uses_templates and is_strict(model) and len(head.get(key, ())) > 1:
+        head = _with_texts(own, {}, system_texts(NativeSystem(format, head)))
+    body = head | {key: [*head.get(key, ()), *(line.raw for line in lines)]}
+    body |= {"tools": tools} if tools else {}
     loses_marks = False
-    if own.max_cache_marks and preamble.keeps_cache_marks:
-        history = with_moving_mark(own, lines, earlier)
-    elif own.max_cache_marks and (loses_marks := bool(earlier or marks_in(history))):
-        head = head | {name: list(map(without_cache_marks, raws)) for name, raws in slots.items()}
-        history = list(map(without_cache_marks, history))
     if not preamble.keeps_cache_marks:
-        tools = list(map(without_cache_marks, tools))
-
-    body = head | {key: [*head.get(key, ()), *history]} | ({"tools": tools} if tools else {})
+        body, loses_marks = without_marks(own, body)
+    elif own.max_cache_marks:
+        body[key] = with_moving_mark(own, body, lines)
     deferred = {function.name: function for function in functions if function.is_deferred}
     return Rendering(
         own.finish(body, model, window),
@@ -104,7 +99,7 @@ def with_history(
     """
     own, model = format_named(format), model.lower()
     given = _history(own, body, "body")
-    head = list(takewhile(_is_system, given))
+    head = list(takewhile(partial(_is_head, own), given))
     rules = Rules(own.drops_stale_thinking(model, body), bool(_stored(own, body)), not repair)
     if not own.has_system_role:
         # System text has a slot of its own here, which is not ours to change.
@@ -209,5 +204,7 @@ def _history(format: Format, request: Json, where: str) -> list[Json]:
     return history
 
 
-def _is_system(raw: Json) -> bool:
-    return raw.get("role") in ("system", "developer")
+def _is_head(format: Format, raw: Json) -> bool:
+    """Only text can move from the history to a slot for system text."""
+    is_system = raw.get("role") in ("system", "developer")
+    return is_system and (format.has_system_role or bool(raw.get(format.content_key)))

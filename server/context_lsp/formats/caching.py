@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from context_lsp.core.message import Reasoning
 from context_lsp.core.request import Line
 from context_lsp.formats.base import Format
+from context_lsp.formats.fields import objects_in
 from context_lsp.formats.writer import cache_marks, is_blank, without_cache_marks
 from context_lsp.protocol.wire import Json
 
@@ -13,11 +14,21 @@ def marks_in(raws: Iterable[Json]) -> list[Json]:
     return [mark for raw in raws for mark in cache_marks(raw)]
 
 
-def with_moving_mark(format: Format, lines: Sequence[Line], earlier: list[Json]) -> list[Json]:
-    """The history with its last mark moved to the end. `earlier` are the marks before it.
+def without_marks(format: Format, body: Json) -> tuple[Json, bool]:
+    """The body with no marks where they could pile up, and whether its provider misses any."""
+    keys = body.keys() if format.max_cache_marks else body.keys() & {"tools"}
+    marked = [key for key in keys if marks_in(objects_in(body[key]))]
+    clean = {key: list(map(without_cache_marks, body[key])) for key in marked}
+    return body | clean, bool(marked and format.max_cache_marks)
+
+
+def with_moving_mark(format: Format, body: Json, lines: Sequence[Line]) -> list[Json]:
+    """The history with its last mark moved to the end.
 
     The oldest of the others go, where there would be more than the provider takes.
     """
+    before = ("tools", *format.system_keys)
+    earlier = marks_in(raw for key in before for raw in objects_in(body.get(key)))
     raws = [line.raw for line in lines]
     given = marks_in(raws)
     room = format.max_cache_marks - len(earlier) - 1

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from context_lsp.core.message import Media, Other, Part, Result, readable_text
+from context_lsp.core.message import Media, Message, Other, Part, Result, Text, readable_text
 from context_lsp.formats.fields import json_text
 from context_lsp.protocol.wire import Json
 
@@ -46,10 +46,11 @@ def kind_of(mime_type: str) -> MediaKind:
 
 
 def result_of(call_id: str, content: Iterable[Part], name: str = "", error: bool = False) -> Result:
-    parts = list(content)
+    parts = tuple(content)
+    if len(parts) == 1 and type(parts[0]) is Text:
+        return Result(call_id, parts[0].text, name, error)
     text = "\n".join(readable_text(part) for part in parts if not isinstance(part, Media))
-    media = tuple(part for part in parts if isinstance(part, Media))
-    return Result(call_id, text, name, error, media)
+    return Result(call_id, text, name, error, tuple(Message("tool", parts).media))
 
 
 def other(kind: str, block: Json) -> Other:

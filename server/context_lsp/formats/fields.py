@@ -128,7 +128,7 @@ def read_function(holder: Json, where: str, kind: object = None) -> Function:
 
 
 def unknown_fields(holder: Json, known: frozenset[str]) -> str:
-    if holder.keys() <= known:
+    if known.issuperset(holder):
         return ""
     unknown = {key: value for key, value in holder.items() if value and key not in known}
     return json_text(unknown) if unknown else ""

@@ -49,6 +49,9 @@ def legal_cuts(messages: Sequence[Message]) -> list[int]:
     spans = [(call, result) for (result, _), (call, _) in pairing.answers.items()]
     starts: dict[str, int] = {}
     for index, message in enumerate(messages):
+        if message.role == "user" and not message.links:
+            # Some servers reuse their ids.
+            starts.clear()
         spans += [(starts.setdefault(link, index), index) for link in message.links]
     for first, last in spans:
         changes[first + 1] += 1

@@ -41,8 +41,10 @@ def read_message(raw: Json, where: str) -> Message:
                 )
     role = "tool" if any(isinstance(part, Result) for part in parts) else role
     others = [(part, raw["content"][n]) for n, part in enumerate(parts) if type(part) is Other]
-    callers = (at_path(block, "caller.tool_id") for block in objects_in(raw.get("content")))
-    ids = (*callers, *(block.get("tool_use_id") or block.get("id") for _, block in others))
+    ids = [block.get("tool_use_id") or block.get("id") for _, block in others]
+    # A server's tool may have its result in a later message, and call the client's meanwhile.
+    ids = [each for each in ids if ids.count(each) == 1]
+    ids += [at_path(block, "caller.tool_id") for block in objects_in(raw.get("content"))]
     return Message(
         role,
         parts,

@@ -1,14 +1,12 @@
 """OpenAI Chat Completions, which many other servers speak too."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 from typing import Any
 
 from msgspec.structs import replace
 
 from context_lsp.core.message import Result
 from context_lsp.core.request import Function, Line
-from context_lsp.formats.alternation import is_strict
 from context_lsp.formats.base import COMMON_KEYS, Format
 from context_lsp.formats.chat import reading, writing
 from context_lsp.formats.chat.api import ChatApi
@@ -23,8 +21,6 @@ from context_lsp.formats.fields import (
 from context_lsp.formats.gemini import UNSIGNED, wants_signatures
 from context_lsp.formats.writer import CACHE_KEYS, has_no_content
 from context_lsp.protocol.wire import Json
-
-_SYSTEM = ("system", "developer")
 
 
 class Chat(Format):
@@ -93,28 +89,28 @@ class Chat(Format):
         return super().write_result(result, call)
 
     def repair(self, model: str, lines: Sequence[Line]) -> Iterator[Line]:
+        signs = wants_signatures(model)
         for line in lines:
             if has_no_content(line.message):
                 continue
             if line.raw.get("tool_calls") in ([], {}):
                 line = replace(line, raw=without(line.raw, "tool_calls"))
-            calls = line.message.calls
-            is_signed = any(call.signature for call in calls) or "reasoning_details" in line.raw
-            if line.raw.get("tool_calls") and not is_signed and wants_signatures(model):
+            if signs and line.raw.get("tool_calls") and not _is_signed(line):
                 line = replace(line, raw=writing.signed(line.raw, UNSIGNED))
             yield line
 
     def finish(self, body: Json, model: str, window: int) -> Json:
         if "o1-mini" in model or "o1-preview" in model:
             body["messages"] = [
-                raw | {"role": "user"} if raw["role"] in _SYSTEM else raw
+                raw | {"role": "user"} if raw["role"] in ("system", "developer") else raw
                 for raw in body["messages"]
             ]
-        head = list(takewhile(lambda raw: raw["role"] in _SYSTEM, body["messages"]))
-        if len(head) > 1 and is_strict(model):
-            text = "\n\n".join(self.read(raw, "system").prose for raw in head)
-            body["messages"][: len(head)] = [{"role": "system", "content": text}]
         tools = body.pop("tools", [])
         legacy = [function for raw in tools for function in raw.get("functions", ())]
         keys = {"tools": [raw for raw in tools if "functions" not in raw], "functions": legacy}
         return body | {key: value for key, value in keys.items() if value}
+
+
+def _is_signed(line: Line) -> bool:
+    """OpenRouter keeps Gemini's signatures beside the calls."""
+    return "reasoning_details" in line.raw or any(call.signature for call in line.message.calls)

@@ -99,7 +99,7 @@ def _call(call: Json, where: str) -> Call:
         return Call(call_id, string(tool, "name", inside), arguments_text(tool, key, inside))
     inside = f"{where}.function"
     found = _function(call_id, as_object(call.get("function"), inside), inside)
-    signature = at_path(call, "extra_content.google.thought_signature")
+    signature = at_path(call.get("extra_content"), "google.thought_signature")
     return replace(found, signature=signature) if isinstance(signature, str) else found
 
 

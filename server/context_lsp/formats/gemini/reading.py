@@ -59,7 +59,7 @@ def read_tool(raw: Json, where: str) -> tuple[Function, ...]:
     key = spelled(raw, "functionDeclarations")
     declared = [read_function(*each) for each in objects(listed(raw.get(key)), f"{where}.{key}")]
     builtins = [
-        name for name, value in raw.items() if name != key and isinstance(value, dict | list)
+        name for name, value in raw.items() if name != key and isinstance(value, dict | list | bool)
     ]
     if raw.get(key) is None and (not builtins or raw.keys() & SCHEMA_KEYS):
         raise InvalidParamsError(f"{where}.name", "is required, as a string")

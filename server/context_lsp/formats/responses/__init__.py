@@ -14,7 +14,6 @@ from context_lsp.formats.fields import (
     objects_in,
     optional_string,
     read_function,
-    string,
     without,
 )
 from context_lsp.formats.pairing import is_lone_reasoning
@@ -70,7 +69,7 @@ class Responses(Format):
     def read_tool(self, raw: Json, where: str) -> tuple[Function, ...]:
         if raw.get("type") != "namespace":
             return (read_function(raw, where, raw.get("type")),)
-        name, about = string(raw, "name", where), optional_string(raw, "description", where)
+        name, about = (optional_string(raw, key, where) for key in ("name", "description"))
         members = objects(raw.get("tools"), f"{where}.tools")
         functions = [replace(f, namespace=name) for each in members for f in self.read_tool(*each)]
         # Of deferred members, the model is told this much.

@@ -53,7 +53,7 @@ def read_message(raw: Json, where: str) -> Message:
     ids = [at_path(raw, "caller.caller_id"), raw.get("approval_request_id")]
     part = _result(kind, raw, where) if kind in _OUTPUTS else _item(kind, raw, where)
     if isinstance(part, Other):
-        ids.append(raw.get("call_id") or raw.get("id"))
+        ids.append(raw.get("id" if kind == "mcp_approval_request" else "call_id"))
     links = tuple(each for each in ids if isinstance(each, str))
     side = "tool" if kind in _OUTPUTS else _SIDES.get(kind, "assistant")
     return Message(side, (part,), stays=kind in _STAYING, links=links)
@@ -128,7 +128,7 @@ def _block(block: Json, where: str) -> Part:
             if data := optional_string(block, "file_data", where):
                 return inline_file(data)
             return Media("file", url=_address(block, "file_url", where))
-        case "input_video":
+        case "input_video" if not isinstance(block.get("video_url"), dict):
             return media_at("video", _address(block, "video_url", where))
         case "input_audio" if block.get(kind) is None:
             return media_at("audio", _address(block, "audio_url", where))
