@@ -61,6 +61,8 @@ PROGRAM = [
 VALID = {
     "a paused turn": (CLAUDE, {"messages": [user("Look"), assistant([SEARCH])]}),
     "running results": (CLAUDE, {"messages": RUNNING}),
+    "two of them in a row": (CLAUDE, {"messages": [*RUNNING[:3], RUNNING[-1]]}),
+    "settings first": (CLAUDE, {"messages": [EFFORT, user("Hi")]}),
     "settings alone": (CLAUDE, {"messages": [user("Hi"), assistant("Yes"), EFFORT, user("And?")]}),
     "a system message last": (CLAUDE, {"messages": [user("Hi"), system([REMOVAL])]}),
     "a newer Claude": (
@@ -101,10 +103,16 @@ async def test_a_valid_history_comes_back_as_it_came(editor, name):
 
 
 @pytest.mark.parametrize("name", ["running results", "its late output", "a program"])
-async def test_no_cut_falls_inside_work_that_spans_messages(name):
+def test_no_cut_falls_inside_work_that_spans_messages(name):
     setup, body = VALID[name]
     messages = [formats.parse_message(setup["format"], raw) for raw in history(body)]
     assert formats.legal_cuts(messages) == [0, 1, len(messages)]
+
+
+def test_a_server_that_reuses_its_ids_does_not_prevent_a_cut():
+    turn = [user("Look"), assistant([SEARCH])]
+    messages = [formats.parse_message("anthropic", raw) for raw in turn * 2]
+    assert 2 in formats.legal_cuts(messages)
 
 
 async def test_in_another_format_a_later_result_is_quoted(editor):

@@ -2,6 +2,7 @@
 
 A result names its call by id. Gemini and Ollama may give only the function's name, or nothing.
 Ids are reused by some servers, so a result always looks for the newest call that is still open.
+A partial result leaves its call open for more, by its id alone.
 """
 
 from collections.abc import Iterable, Sequence
@@ -27,15 +28,18 @@ class Pairing(Struct, frozen=True):
 def pair_calls(messages: Sequence[Message]) -> Pairing:
     matcher = _Matcher()
     results: list[tuple[Position, Result]] = []
+    is_running = False
     for index, message in enumerate(messages):
-        if results and message.role != "tool":
+        if results and (message.role != "tool" or is_running):
             matcher.answer(results)
             results = []
+        is_running = False
         for number, part in enumerate(message.parts):
             if type(part) is Call:
                 matcher.open((index, number), part)
             elif type(part) is Result:
                 results.append(((index, number), part))
+                is_running |= part.is_partial
     matcher.answer(results)
     return Pairing(
         matcher.answers, list(matcher.waiting), sorted(matcher.orphans), matcher.follow_ups
