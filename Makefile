@@ -9,7 +9,7 @@ test: venv
 	$(BIN)/pytest -q -n auto
 
 test-long: venv
-	$(BIN)/pytest -q -n auto --long tests/faults tests/agent_logs/test_logs.py
+	$(BIN)/pytest -q -n auto --long tests/faults tests/relay/test_process.py tests/agent_logs/test_logs.py
 
 # It has a store of its own, so that it leaves nothing among the user's sessions.
 demo: export CONTEXT_LSP_HOME = $(CURDIR)/.cache/demo
@@ -33,17 +33,20 @@ e2e: e2e-server e2e-editors
 e2e-server: venv
 	tests/e2e/install.sh model
 	tests/e2e/install.sh mcp
+	tests/e2e/install.sh agents
 	$(BIN)/pytest -q -rP tests/e2e --ignore tests/e2e/test_neovim.py
 
 bench: .venv/.installed-bench
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/store.py
 	$(BIN)/python benchmarks/statusline.py
+	$(BIN)/python benchmarks/proxy.py
 
 bench-corpus: .venv/.installed-bench
 	$(BIN)/python benchmarks/facts.py $(CORPUS)
 	$(BIN)/python benchmarks/retention.py $(CORPUS)/transcripts
 	$(BIN)/python benchmarks/strategies.py $(CORPUS)/transcripts
+	$(BIN)/python benchmarks/cost.py $(CORPUS)/transcripts
 	$(BIN)/python benchmarks/accuracy.py $(CORPUS)/providers/usage.jsonl
 
 venv: .venv/.installed

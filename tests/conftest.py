@@ -38,8 +38,10 @@ AMBIENT_PREFIXES = (
 )
 for variable in [name for name in os.environ if name.startswith(AMBIENT_PREFIXES)]:
     del os.environ[variable]
-# Nor must their agents' settings and logs. The end-to-end tests keep their programs in the cache.
+# Nor must their agents' settings and logs. The end-to-end tests still need the cache, and pip.
 os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+if (pip_settings := Path.home() / ".config/pip/pip.conf").exists():
+    os.environ.setdefault("PIP_CONFIG_FILE", str(pip_settings))
 USER_HOME = tempfile.TemporaryDirectory()
 os.environ.update(HOME=USER_HOME.name, USERPROFILE=USER_HOME.name)
 

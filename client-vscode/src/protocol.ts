@@ -11,6 +11,7 @@ export interface Requests {
   "context/prepare": { params: PrepareParams; result: PrepareResult };
   "context/sync": { params: SyncParams; result: SyncResult };
   "context/breakdown": { params: BreakdownParams; result: Breakdown };
+  "context/explain": { params: ExplainParams; result: Explanation };
   "context/compact": { params: CompactParams; result: CompactResult };
   "context/applyPreview": { params: ApplyPreviewParams; result: CheckpointResult };
   "context/undo": { params: UndoParams; result: CheckpointResult };
@@ -264,6 +265,7 @@ export interface DiscoverParams {
 export interface DiscoverResult {
   instructions: InstructionFile[];
   scopedInstructions: InstructionFile[];
+  skills?: InstructionFile[];
   mcpServers: McpServer[];
   warnings: Notice[];
 }
@@ -278,6 +280,28 @@ export interface Endpoint {
   provider: "anthropic" | "gemini" | "ollama" | "openai";
   baseUrl?: string;
   apiKeyEnv?: string;
+}
+
+export interface ExplainParams {
+  sessionId: string;
+}
+
+export interface Explanation {
+  byKind: Group[];
+  byTool: Group[];
+  byFile: Group[];
+  turns: Turn[];
+  usage?: UsageTotals;
+  findings: Finding[];
+  hidden?: HiddenItem[];
+  breakdown: Breakdown;
+}
+
+export interface Finding {
+  code: "cacheMisses" | "largeInstructions" | "largeResult" | "repeatedInstructions" | "repeatedRead" | "unusedTools";
+  message: string;
+  tokens: number;
+  ids: number[];
 }
 
 export interface ForkParams {
@@ -295,6 +319,19 @@ export interface GetResult {
   lastId: number;
   readOnly: boolean;
   breakdown: Breakdown;
+}
+
+export interface Group {
+  label: string;
+  tokens: number;
+  count: number;
+  ids: number[];
+}
+
+export interface HiddenItem {
+  category: "instructions" | "mcpTools" | "messages" | "systemPrompt" | "systemTools";
+  label: string;
+  tokens?: number;
 }
 
 export interface ImportParams {
@@ -563,6 +600,14 @@ export interface ToolPrice {
   tokens: number;
 }
 
+export interface Turn {
+  firstId: number;
+  tokens: number;
+  label: string;
+  peak?: number;
+  compacted?: boolean;
+}
+
 export interface UndoParams {
   sessionId: string;
 }
@@ -584,6 +629,15 @@ export interface UpdateParams {
   plan?: string;
   settings?: Settings;
   sessionId: string;
+}
+
+export interface UsageTotals {
+  calls: number;
+  input: number;
+  output?: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+  cost?: number;
 }
 
 export interface WatchParams {

@@ -37,6 +37,8 @@ class State:
         self.offloads: dict[int, Mask] = {}
         self.receipts: dict[str, Receipt] = {}
         self.pins: set[int] = set()
+        # Pinned when a summary hid them already.
+        self.late_pins: set[int] = set()
         self.checkpoints: dict[int, events.Compacted] = {}
         self.standing: list[int] = []
         self.document_count = 0
@@ -159,6 +161,8 @@ class State:
     def _edit(self, event: events.Event) -> None:
         match event:
             case events.Pinned(entry_id, pinned):
+                is_late = pinned and entry_id not in self.slots
+                (self.late_pins.add if is_late else self.late_pins.discard)(entry_id)
                 (self.pins.add if pinned else self.pins.discard)(entry_id)
             case events.Compacted():
                 self.checkpoints[event.number] = event
@@ -179,6 +183,7 @@ class State:
         for entry_id in self.ids_after(to_id):
             self.offloads.pop(entry_id, None)
             self.pins.discard(entry_id)
+            self.late_pins.discard(entry_id)
         del self.ids[bisect_right(self.ids, to_id) :]
         self.receipts = {
             key: receipt

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from context_lsp.protocol import conversations, params, results
+from context_lsp.protocol.explain import ExplainParams, Explanation
 from context_lsp.protocol.wire import Wire
 from context_lsp.protocol.workspace import AgentSessionsResult, DiscoverResult
 
@@ -29,6 +30,7 @@ REQUESTS = {
     "context/prepare": Signature(params.PrepareParams, results.PrepareResult),
     "context/sync": Signature(params.SyncParams, results.SyncResult),
     "context/breakdown": Signature(params.BreakdownParams, results.Breakdown),
+    "context/explain": Signature(ExplainParams, Explanation),
     "context/compact": Signature(params.CompactParams, results.CompactResult),
     "context/applyPreview": Signature(params.ApplyPreviewParams, results.CheckpointResult),
     "context/undo": Signature(params.UndoParams, results.CheckpointResult),

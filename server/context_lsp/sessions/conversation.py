@@ -108,7 +108,9 @@ class Conversation:
         """A checksum of all that can change a body other than by making it longer."""
         state, settings = self.state, self.settings
         if self._epoch is None or self._epoch[0] != (state.last_change, self.renderer):
-            unmasked = sorted(pin for pin in state.pins if pin in state.masks)
+            unmasked = sorted(
+                pin for pin in state.pins if pin in state.masks or pin in state.late_pins
+            )
             role = settings.summary_role if state.standing else ""
             facts = state.setup.stamp, state.standing, unmasked, role, settings.recall_tool
             self._epoch = (state.last_change, self.renderer), crc32(repr(facts).encode())
@@ -133,6 +135,7 @@ class Conversation:
             state.epochs,
             state.offloads,
             state.weights.get(self.renderer.counter.key, {}),
+            state.late_pins,
         )
 
     def entries(self, ids: Sequence[int]) -> Iterator[Entry]:

@@ -14,11 +14,12 @@ from msgspec.structs import replace
 
 from context_lsp.core.stored_setup import StoredSetup
 from context_lsp.protocol import params, results
+from context_lsp.protocol.explain import ExplainParams, Explanation
 from context_lsp.protocol.setup import Settings, Setup
 from context_lsp.protocol.wire import Json
 from context_lsp.sessions import checkpoints, timeline
 from context_lsp.sessions.append import append
-from context_lsp.sessions.compact import Job, compact
+from context_lsp.sessions.compact import Job, compact_with_reason
 from context_lsp.sessions.configure import record_setup, setup_of
 from context_lsp.sessions.conversation import Conversation
 from context_lsp.sessions.create import create, export, update
@@ -158,6 +159,13 @@ class Service:
         await session.refresh()
         return session.breakdown
 
+    async def explain(self, given: ExplainParams) -> Explanation:
+        from context_lsp.sessions.explain import explain
+
+        session = self._sessions.get(given.session_id)
+        found = await session.read(explain)
+        return replace(found, breakdown=session.with_activity(found.breakdown))
+
     async def compact(
         self, given: params.CompactParams, progress: Progress, settings: Settings | None = None
     ) -> results.CompactResult:
@@ -169,8 +177,7 @@ class Service:
         job = Job("manual", given.target_tokens, given.focus or "", progress)
         if given.preview:
             return await self._previews.make(session, job)
-        checkpoint = await compact(session, job)
-        return results.CompactResult(checkpoint=checkpoint, breakdown=session.breakdown)
+        return await compact_with_reason(session, job)
 
     async def apply_preview(self, given: params.ApplyPreviewParams) -> results.CheckpointResult:
         return await self._previews.apply(self._sessions.get(given.session_id), given)
