@@ -53,7 +53,8 @@ async def test_scratch_work_and_inventions_are_dropped(editor):
         *turns(12),
         settings=CLIENT,
     )
-    summary = (await chat.compact())["summary"]
+    # The record below them rightly quotes the assistant's question.
+    summary = (await chat.compact())["summary"].partition("## Record")[0]
     assert "Fix src/real.py today." in summary and 'said "Keep the old API"' in summary
     assert not any(text in summary for text in ("musing", "Let me see", "force push", "ghost"))
 
@@ -124,6 +125,15 @@ async def test_the_prompt_has_the_dialogue_in_full_and_tool_output_in_brief(edit
     brief = prompt[prompt.index("[2]") : prompt.index("[4]")]
     assert all(text in brief for text in ("make check", "Exit code 1", "KeyError: price", "Bye"))
     assert len(brief) < 700 and "\n[9] user" not in brief
+
+
+async def test_the_prompt_has_a_question_tools_answer_in_full_as_the_users(editor):
+    editor.summarize = lambda params: SUMMARY
+    question, answer = filler(100, 1), filler(300, 2)
+    asking = [user("Go"), call("a", name="ask_user", question=question), result("a", answer)]
+    await (await editor.session(*asking, *turns(12), settings=CLIENT)).compact()
+    prompt = editor.asked[0]["prompt"]
+    assert f"ask_user: {question}\n[3] tool: The user writes: {answer}\n" in prompt
 
 
 async def test_the_time_out_is_a_setting(editor):

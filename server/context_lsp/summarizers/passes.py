@@ -26,21 +26,20 @@ _SMALLEST_ALLOWANCE = 1024
 _SECTIONS_BEFORE_CUT, _TOKENS_BEFORE_CUT = 3, 200
 
 
-class Task(Struct, frozen=True):
+class Task(Struct, frozen=True, kw_only=True):
     # The summary to update.
-    previous: str = ""
-    texts: Sequence[str] = ()
-    # What the user typed, here and before.
-    typed: Sequence[str] = ()
-    # Other text that the summary may draw names from.
-    known: str = ""
-    focus: str = ""
-    # The summary's share of the room.
-    max_tokens: int = 1
+    previous: str
     # The newly covered messages, with their entry ids.
-    messages: Sequence[tuple[int, Message]] = ()
+    messages: Sequence[tuple[int, Message]]
+    # What the user typed, here and before.
+    typed: Sequence[str]
+    # Other text that the summary may draw names from.
+    known: str
+    focus: str
+    # The summary's share of the room.
+    max_tokens: int
     # The files changed, here and before.
-    changed: Sequence[str] = ()
+    changed: Sequence[str]
 
 
 class _RefusedReplyError(Exception):
@@ -51,13 +50,12 @@ async def write_sections(model: Model, task: Task, progress: Progress) -> Sectio
     """They may be longer than their share, and are trimmed with `Sections.fitted`."""
     counter = model.counter
     evidence = await asyncio.to_thread(_evidence, task)
+    replaced = len(task.previous) + evidence.length
     latest = Sections()
 
     def verified(reply: Reply) -> str:
         nonlocal latest
-        if len(reply.text) >= len(task.previous) + sum(len(m.text) for _, m in task.messages) + sum(
-            map(len, task.texts)
-        ):
+        if len(reply.text) >= replaced:
             raise _RefusedReplyError("it was no shorter than the conversation")
         sections = read_sections(reply.text.rpartition("\n")[0] if reply.truncated else reply.text)
         if reply.truncated and (
@@ -94,7 +92,7 @@ async def write_paragraph(model: Model, task: Task) -> str:
 
 def _evidence(task: Task) -> Evidence:
     messages = [message for _, message in task.messages]
-    return Evidence(messages, [task.previous, task.known, *task.texts], task.typed, task.changed)
+    return Evidence(messages, [task.previous, task.known], task.typed, task.changed)
 
 
 def _supported(sections: Sections, evidence: Evidence, earlier_title: str) -> Sections:
@@ -127,8 +125,7 @@ async def _write(
     limit = max(
         share, min(max(2 * share, _SMALLEST_ALLOWANCE), model.max_output, model.window // 4)
     )
-    texts = await asyncio.to_thread(lambda: [transcribed(*each) for each in task.messages])
-    waiting = deque(filter(None, [*task.texts, *texts]))
+    waiting = deque(await asyncio.to_thread(transcribed, task.messages))
     summary = task.previous
     if summary and (not waiting or counter.text(summary) > model.window // 4):
         waiting.appendleft(summary)

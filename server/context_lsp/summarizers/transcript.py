@@ -4,40 +4,46 @@ Tool output is most of an agent's history, and what mattered in it is nearly alw
 in the dialogue.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from context_lsp.analysis.calls import argument_text, error_line, plan_of
-from context_lsp.analysis.words import is_summary, quotable_text
+from context_lsp.analysis.calls import argument_text, error_line, path_of, plan_of, question_of
+from context_lsp.analysis.words import is_summary, typed_text, user_words
 from context_lsp.core.message import Call, Media, Message, Other, Result, readable_text
 
 # The characters kept of each.
 _CALL, _OUTPUT, _PLAN = 160, 320, 1200
 
 
-def transcribed(entry_id: int, message: Message) -> str:
-    """Empty for a message that holds nothing but thinking."""
-    speaker = f"{message.role} ({_brief(message.name, 80)})" if message.name else message.role
-    text = "\n".join(filter(None, [*_said(message), *_done(message)]))
-    return text and f"[{entry_id}] {speaker}: {text}"
+def transcribed(entries: Sequence[tuple[int, Message]]) -> list[str]:
+    """A text for each message that holds more than thinking."""
+    texts, opening = [], True
+    for (entry_id, message), typed in zip(
+        entries, user_words([message for _, message in entries]), strict=True
+    ):
+        opening = opening and message.role != "assistant"
+        typed = (typed or (typed_text(message, opening=True) if opening else "")).strip()
+        speaker = f"{message.role} ({_brief(message.name, 80)})" if message.name else message.role
+        if text := "\n".join(filter(None, [_said(message, typed), *_done(message, typed)])):
+            texts.append(f"[{entry_id}] {speaker}: {text}")
+    return texts
 
 
-def _said(message: Message) -> Iterator[str]:
+def _said(message: Message, typed: str) -> str:
     prose = message.prose.strip()
-    if message.role == "assistant" or is_summary(prose):
-        yield prose
-    elif typed := quotable_text(message).strip():
-        yield f"The user writes: {typed}" if message.role == "tool" else typed
-    elif prose:
-        yield f"(added by the program, not typed by the user) {_brief(prose, _OUTPUT)}"
+    if message.role == "assistant":
+        return prose
+    if is_summary(prose):
+        return f"(an earlier summary, not typed by the user) {prose}"
+    if typed:
+        return f"The user writes: {typed}" if message.role == "tool" else typed
+    return prose and f"(not typed by the user) {_brief(prose, _OUTPUT)}"
 
 
-def _done(message: Message) -> Iterator[str]:
+def _done(message: Message, typed: str) -> Iterator[str]:
     for part in message.parts:
         if isinstance(part, Call):
-            plan = plan_of(part)
-            subject = _brief(plan, _PLAN) if plan else _brief(argument_text(part), _CALL)
-            yield f"calls {part.name}: {subject}"
-        elif isinstance(part, Result):
+            yield f"calls {part.name}: {_arguments(part)}"
+        elif isinstance(part, Result) and not (typed and part.text.strip() == typed):
             output, error = _brief(part.text, _OUTPUT), error_line(part)
             if error and error.rstrip("…") not in output:
                 output = f"{output} (error: {error})"
@@ -46,6 +52,15 @@ def _done(message: Message) -> Iterator[str]:
             yield part.text if part.kind == "compaction" else _brief(part.text, _OUTPUT)
         elif isinstance(part, Media):
             yield readable_text(part)
+
+
+def _arguments(call: Call) -> str:
+    if question := question_of(call):
+        return question
+    if plan := plan_of(call):
+        return _brief(plan, _PLAN)
+    path, arguments = path_of(call), _brief(argument_text(call), _CALL)
+    return arguments if path in arguments else f"{path} {arguments}"
 
 
 def _brief(text: str, length: int) -> str:

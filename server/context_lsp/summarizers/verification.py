@@ -54,7 +54,10 @@ class Evidence:
         changed: Iterable[str],
     ) -> None:
         calls = [call for message in messages for call in message.calls]
-        said = [*known, *(message.text for message in messages), *map(argument_text, calls)]
+        texts = [message.text for message in messages]
+        # Of the messages, in characters.
+        self.length = sum(map(len, texts))
+        said = [*known, *texts, *map(argument_text, calls)]
         self._source = "\n".join(said).replace("\\\\", "\\")
         self._typed = _plain("\n".join(typed))
         self._speakers = {_plain(m.name) for m in messages if m.role == "user"} - {""}

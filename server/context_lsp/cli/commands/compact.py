@@ -62,7 +62,7 @@ async def compact(
                 result = await sessions.compact(asked, progress, settings)
             kept = stored or (result.checkpoint is not None and not preview)
             if output:
-                await _write(sessions, session_id, result, Path(output))
+                await _write(sessions, session_id, Path(output))
         finally:
             if not kept:
                 await sessions.delete(params.DeleteParams(session_id=session_id))
@@ -92,27 +92,28 @@ def _check(target: str, output: str | None, preview: bool, changes_session: bool
         raise InvalidParamsError("--output", f"cannot write to {output}")
 
 
-async def _write(sessions: Service, session_id: str, result: CompactResult, path: Path) -> None:
-    body = {"model": result.breakdown.model} | await sessions.export(session_id)
+async def _write(sessions: Service, session_id: str, path: Path) -> None:
+    body = await sessions.export(session_id)
     try:
         # A lone surrogate has no UTF-8, and this writes it as the escape that JSON has for it.
         text = json.dumps(body, ensure_ascii=False, indent=2) + "\n"
+        # A conversation may hold secrets, so a new file is its owner's alone.
+        if not path.exists():
+            path.touch(mode=0o600)
         path.write_text(text, encoding="utf-8", errors="backslashreplace")
     except OSError as error:
         raise RequestFailedError("storage", f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _fields(result: CompactResult) -> Json:
-    return {"checkpoint": result.checkpoint, "breakdown": result.breakdown}
+    reason = {"reason": result.reason} if result.reason else {}
+    return {"checkpoint": result.checkpoint, **reason, "breakdown": result.breakdown}
 
 
 def _report(result: CompactResult, session_id: str, preview: bool, output: str | None) -> None:
     checkpoint = result.checkpoint
     if checkpoint is None:
-        say(
-            f"Nothing to gain: the {result.breakdown.used:,} tokens are recent turns, or no more "
-            "than their summary would be.\nTo compact further, give --target or --keep-turns."
-        )
+        say(f"Nothing to gain. {result.reason or ''}".rstrip())
     elif preview:
         say(f"{checkpoint.summary}\n\nThis would compact {describe_change(checkpoint)}.")
     else:
@@ -121,5 +122,7 @@ def _report(result: CompactResult, session_id: str, preview: bool, output: str |
         say(f"\nCheckpoint {checkpoint.number}: {checkpoint.title}")
         say(f"  Read it:   context-lsp checkpoints {session_id} {checkpoint.number}")
         say(f"  Undo it:   context-lsp undo {session_id}")
+    if checkpoint and result.reason:
+        say(result.reason)
     if output:
         say(f"The request body is in {output}.")
