@@ -14,6 +14,30 @@ SERVERS = {
             "/props": {"default_generation_settings": {"n_ctx": 7000}},
         },
     ),
+    "llama.cpp's router": (
+        "openai",
+        {
+            "/v1/models": {"data": [{"id": "m"}, {"id": "other"}]},
+            "/props": {"role": "router", "default_generation_settings": {"n_ctx": 0}},
+            "/props?model=m": {"default_generation_settings": {"n_ctx": 7000}},
+        },
+    ),
+    "LM Studio": (
+        "openai",
+        {
+            "/v1/models": {"data": [{"id": "m"}]},
+            "/props": {"error": "Unexpected endpoint or method."},
+            "/api/v0/models": {
+                "data": [{"id": "m", "max_context_length": 99_000, "loaded_context_length": 7000}]
+            },
+        },
+    ),
+    "Groq": ("openai", {"/v1/models": {"data": [{"id": "m", "context_window": 7000}]}}),
+    "Mistral": (
+        "openai",
+        {"/v1/models": {"data": [{"id": "m-2", "aliases": ["m"], "max_context_length": 7000}]}},
+    ),
+    "Together": ("openai", {"/v1/models": [{"id": "m", "context_length": 7000}]}),
     "Ollama": ("ollama", {"/api/ps": {"models": [{"name": "m:latest", "context_length": 7000}]}}),
     "Anthropic": ("anthropic", {"/v1/models/m": {"id": "m", "max_input_tokens": 7000}}),
     "Gemini": ("gemini", {"/v1beta/models/m": {"name": "models/m", "inputTokenLimit": 7000}}),

@@ -7,6 +7,8 @@ import pytest
 
 from benchmarks.stdio import Connection, RequestError
 from context_lsp.providers.retries import retry_delay
+from context_lsp.summarizers.dialects import gemini
+from context_lsp.summarizers.dialects.base import Answer
 from tests.support.editor import fails
 from tests.support.provider import reply_of
 from tests.support.talk import SUMMARY, assistant, filler, text_in, turns, user
@@ -102,3 +104,27 @@ def test_the_usual_variable_gives_the_key_and_it_appears_nowhere(home, provider,
     assert "summarizerFailed" in told
     stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
     assert KEY.encode() not in stored + log + f"{told}{caught.value}".encode()
+
+
+async def test_thinking_in_the_text_that_used_up_the_output_gets_more_room(editor, provider):
+    replies = [reply_of("openai", "<think>First,", cut_off=True), reply_of("openai", SUMMARY)]
+    provider.answer = lambda request: replies.pop(0)
+    await (await editor.session(*turns(12), settings=at(provider))).compact()
+    first, second = (request.body["max_tokens"] for request in provider.requests)
+    assert second > first + 10_000
+
+
+def test_a_reply_that_gemini_would_continue_is_cut_off_and_not_refused():
+    candidate = {"content": {"parts": [{"text": "Goal"}]}, "finishReason": "CONTINUATION"}
+    assert gemini.read({"candidates": [candidate]}) == Answer("Goal", truncated=True)
+
+
+async def test_a_summarizer_that_writes_less_than_was_asked_is_asked_for_that(editor, provider):
+    def answer(request):
+        if request.body["max_tokens"] > 300:
+            return 400, {"error": {"message": "Range of max_tokens should be [1, 300]"}}
+        return reply_of("openai", SUMMARY)
+
+    provider.answer = answer
+    made = await (await editor.session(*turns(30), settings=at(provider))).compact()
+    assert (made["summarizer"], len(provider.requests)) == ("small", 2)

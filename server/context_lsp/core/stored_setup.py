@@ -18,6 +18,9 @@ class StoredSetup(Struct, frozen=True):
     window: int = 1
     window_source: WindowSource = "given"
     max_output: int | None = None
+    # Lower limits than its format has, as refusals have taught them.
+    max_images: int | None = None
+    max_bytes: int | None = None
     endpoint: Endpoint | None = None
     title: str = ""
     native: NativeSystem | None = None
@@ -47,5 +50,7 @@ class StoredSetup(Struct, frozen=True):
     # For either, what the user gave, which holds whatever the log or a request says.
     chosen_model: str | None = None
     chosen_window: int | None = None
+    # False for a log that leaves out some of the model's calls.
+    has_every_call: bool = True
     # What was amiss in the file that it was imported from.
     notices: tuple[Notice, ...] = ()

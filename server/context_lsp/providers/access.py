@@ -2,13 +2,14 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.setup import Endpoint
-from context_lsp.providers import SecretSource
+from context_lsp.providers import PASSTHROUGH_HEADER, SecretSource
 
 _DEFAULT_URLS = {
     "openai": "https://api.openai.com/v1",
@@ -22,6 +23,15 @@ _KEY_VARIABLES = {
     "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     "ollama": ("OLLAMA_API_KEY",),
 }
+# Those that the official SDKs read.
+_URL_VARIABLES = {
+    "openai": "OPENAI_BASE_URL",
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "gemini": "GOOGLE_GEMINI_BASE_URL",
+    "ollama": "OLLAMA_HOST",
+}
+# Azure's. Any other query may hold a key, and an address is shown in messages.
+_API_VERSION = re.compile(r"api-version=[\w.-]{1,40}", re.ASCII)
 _LOCAL_SUFFIXES = (".localhost", ".local", ".lan", ".internal", ".home.arpa", ".ts.net")
 _VERSION = re.compile(r"/(?:v1|v1beta|v1alpha)$")
 
@@ -31,6 +41,11 @@ class Access:
     provider: str
     base_url: str
     key: str = field(default="", repr=False)
+    query: str = ""
+    # Whether the environment names this address as the one that its keys are for.
+    is_from_environment: bool = False
+    # Other credentials that the environment holds for it.
+    more_headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @property
     def root(self) -> str:
@@ -75,19 +90,35 @@ class Access:
             return "." not in self._host or self._host.endswith(_LOCAL_SUFFIXES)
 
     @property
+    def sets_own_window(self) -> bool:
+        """So that no catalogue can know it. The environment's address is often a gateway's."""
+        return self.is_local and (self.provider == "ollama" or not self.is_from_environment)
+
+    @property
     def headers(self) -> dict[str, str]:
-        version = {"anthropic-version": "2023-06-01"} if self.provider == "anthropic" else {}
-        if not self.key:
-            return version
-        if name := {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}.get(self.provider):
-            return version | {name: self.key}
-        return {"authorization": f"Bearer {self.key}"}
+        headers = {"anthropic-version": "2023-06-01"} if self.provider == "anthropic" else {}
+        if self.is_loopback:
+            headers[PASSTHROUGH_HEADER] = "1"
+        name = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}.get(self.provider)
+        if self.key:
+            headers[name or "authorization"] = self.key if name else f"Bearer {self.key}"
+        if self.key and self.query:
+            headers["api-key"] = self.key
+        return headers | dict(self.more_headers)
+
+    @property
+    def secrets(self) -> list[str]:
+        values = (value.removeprefix("Bearer ") for _, value in self.more_headers)
+        return [secret for secret in (self.key, *values) if secret]
+
+    def with_query(self, url: str) -> str:
+        return f"{url}{'&' if '?' in url else '?'}{self.query}" if self.query else url
 
     @property
     def key_advice(self) -> str:
-        if self.key:
+        if self.secrets:
             return "Check the API key."
-        if self.is_own or self.is_loopback:
+        if self.is_own or self.is_loopback or self.is_from_environment:
             return f"No API key was found: set {_KEY_VARIABLES[self.provider][0]}."
         return "No API key was sent: name the variable that holds it in `apiKeyEnv`."
 
@@ -106,15 +137,22 @@ async def authorize(endpoint: Endpoint, secrets: SecretSource, where: str) -> Ac
     """Find the key for `endpoint`. `where` is the path of its settings, for error messages."""
     address = locate(endpoint, where)
     key = (await secrets(endpoint.provider, address.base_url) or "").strip()
+    more = () if key or endpoint.api_key_env else tuple(_environment_headers(address))
     key = key or _environment_key(endpoint, address, where)
-    if not (key.isascii() and key.isprintable()):
+    sent = key + "".join(name + value for name, value in more)
+    if not (sent.isascii() and sent.isprintable()):
         raise InvalidParamsError(where, "its API key has characters that no key has; copy it again")
-    return Access(address.provider, address.base_url, key)
+    return replace(address, key=key, more_headers=more)
 
 
 def locate(endpoint: Endpoint, where: str) -> Access:
     """The address of `endpoint`, with no key."""
-    url = (endpoint.base_url or "").strip().rstrip("/") or _DEFAULT_URLS[endpoint.provider]
+    provider, given = endpoint.provider, (endpoint.base_url or "").strip().rstrip("/")
+    named = _environment_url(provider)
+    url, _, query = (given or named or _DEFAULT_URLS[provider]).partition("?")
+    # Azure shows the whole route as a deployment's address.
+    url = url.rstrip("/").removesuffix("/chat/completions")
+    setting = f"{where}.baseUrl" if given else _URL_VARIABLES[provider]
     # No message repeats the address, since a faulty one may hold a key.
     try:
         parts = urlsplit(url)
@@ -122,14 +160,39 @@ def locate(endpoint: Endpoint, where: str) -> Access:
     except ValueError:
         valid = False
     if not valid or not url.isprintable() or " " in url:
+        raise InvalidParamsError(setting, "expected an address such as http://localhost:8080/v1")
+    if "@" in parts.netloc or "#" in url or (query and not _API_VERSION.fullmatch(query)):
         raise InvalidParamsError(
-            f"{where}.baseUrl", "expected an address such as http://localhost:8080/v1"
+            setting,
+            "must hold no password or query (but `api-version`); give a key through `apiKeyEnv`",
         )
-    if "@" in parts.netloc or "?" in url or "#" in url:
-        raise InvalidParamsError(
-            f"{where}.baseUrl", "must hold no password or query; give a key through `apiKeyEnv`"
-        )
-    return Access(endpoint.provider, url)
+    is_named = bool(named) and given in ("", named)
+    return Access(provider, url, query=query, is_from_environment=is_named)
+
+
+def _environment_url(provider: str) -> str:
+    url = os.environ.get(_URL_VARIABLES[provider], "").strip().rstrip("/")
+    if provider != "ollama" or not url:
+        return url
+    # Ollama's server reads it too, so it may be a bare host or port, or an address to listen on.
+    scheme, _, rest = url.strip("\"'").rpartition("://")
+    host, slash, path = rest.partition("/")
+    host = re.sub(r"^(?:0\.0\.0\.0|\[::\]|)(?=:\d+$|$)", "127.0.0.1", host)
+    port = "" if scheme or re.search(r":\d+$", host) else ":11434"
+    return f"{scheme or 'http'}://{host}{port}{slash}{path}"
+
+
+def _environment_headers(address: Access) -> Iterator[tuple[str, str]]:
+    """Anthropic's SDK has two more variables, which gateways rely on."""
+    is_meant = address.is_from_environment or (address.is_own and not _environment_url("anthropic"))
+    if address.provider != "anthropic" or not is_meant:
+        return
+    if token := os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip():
+        yield "authorization", f"Bearer {token}"
+    for line in os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines():
+        name, colon, value = line.partition(":")
+        if colon and name.strip():
+            yield name.strip().lower(), value.strip()
 
 
 def _environment_key(endpoint: Endpoint, address: Access, where: str) -> str:
@@ -141,7 +204,7 @@ def _environment_key(endpoint: Endpoint, address: Access, where: str) -> str:
                 f"{where}.apiKeyEnv", "names a variable that is not set where the server runs"
             )
         return key
-    if not (address.is_own or address.is_loopback):
+    if not (address.is_own or address.is_loopback or address.is_from_environment):
         return ""
     keys = (os.environ.get(name, "").strip() for name in _KEY_VARIABLES[endpoint.provider])
     return next(filter(None, keys), "")

@@ -1,4 +1,8 @@
-"""Recognising the error with which a provider refuses a prompt that is too long."""
+"""Recognising the error with which a provider refuses a request for its size.
+
+No list of sentences stays complete. So an error is judged by what it speaks of, then by its
+figures beside our own count, and last by its status and how full the request was.
+"""
 
 import re
 
@@ -14,6 +18,13 @@ class Overflow(Struct, frozen=True):
     prompt_tokens: int | None = None
     # How far over it was, where the error gives that instead.
     excess: int | None = None
+    # The output that was asked for, where the error counts it in.
+    output: int | None = None
+    # Set if that alone was at fault: the most that the model writes, or 0 if it is not said.
+    max_output: int | None = None
+    max_images: int | None = None
+    # False if it is about bytes or pictures, or only may be about size.
+    blames_window: bool = True
 
 
 def _patterns(*wordings: str) -> list[re.Pattern[str]]:
@@ -25,30 +36,73 @@ def _patterns(*wordings: str) -> list[re.Pattern[str]]:
     ]
 
 
+_NEAR = r"[^\n.;]{0,60}?"
+_INPUT = (
+    r"(?:context|prompt|\binputs?\b|input.(?:tokens|length)|conversation|tokens?.(?:limit|count)"
+    r"|(?:total|number of) tokens|(?:sequence|model|messages?) (?:length|size)|max_seq_len"
+    r"|max_model_len|messages (?:are|is))"
+)
+_TOO_MUCH = (
+    r"(?:too.(?:long|large|big)|exceed|overflow|(?:longer|larger|greater) than|(?:not|n't) fit"
+    r"|(?:limit|maximum|length) (?:was |has been )?reached|leaves no room|is full)"
+)
 _OVERFLOW = _patterns(
-    r"context_length_exceeded|exceed_context_size|context_window_exceeded|max_prompt_tokens_exceeded",
-    r"request_too_large",
-    r"(?:prompt|input)(?: \([^)]{1,40}\))? (?:is )?too long",
-    r"maximum (?:context|prompt) length",
-    r"(?:exceeds?|exceeded|longer than|greater than) (?:[\w']{1,20} ){0,4}"
-    r"(?:context (?:window|length|size|limit)|model length)",
-    r"context (?:window|length|size) (?:exceed|has been exceeded|of only)",
-    r"(?:input|prompt) tokens? (?:count )?(?:of )?(?:\(?~\)? )?exceeds? the",
-    r"exceeded model token limit|message exceeds token limit",
-    r"reduce the length of the (?:input )?messages",
+    _INPUT + _NEAR + _TOO_MUCH,
+    _TOO_MUCH + _NEAR + _INPUT,
+    r"(?:maximum|max) (?:context|prompt|input|sequence) (?:length|size|window)",
+    r"context (?:window|length|size) of only|too many (?:\w+ ){0,2}tokens",
+    r"reduce the (?:length|size) of (?:the|your) (?:input|messages|prompt)",
+    r"range of input length|`inputs`" + _NEAR + "must",
+    r"(?:上下文|输入|提示词?|prompt|tokens?).{0,12}(?:超[长过出限]|过长|太长)",
+    r"超[过出].{0,12}(?:上下文|长度)",
+)
+_BYTES = _patterns(
+    r"request_too_large|(?:payload|entity|request|body)(?: size)? (?:is )?(?:too large|exceeds)"
 )
 # Some of these also ask for a shorter prompt, but the window is not at fault.
-_RATE_LIMIT = _patterns(r"rate.?limit|quota|tokens per (?:min|day)")
+_RATE_LIMIT = _patterns(
+    r"rate.?limit|quota|tokens per (?:min|day)|throttl|please wait|credit|deadline|timed? ?out"
+)
+# One field that is too long is no matter of the window, whatever its name.
+_ONE_FIELD = _patterns(r"string_above_max_length|(?:string|array) too long|cache_control")
+_OTHER_CAUSE = _patterns(
+    r"\brole|tool|function|signature|thinking|reasoning|schema|support|image|prefill|temperature",
+    r"api.?key|auth|permission|billing|balance|policy|filter|safety|json|pars[ei]|model\b.*not",
+    r"required|missing|unknown|unexpected|unrecognized|not (?:found|allowed|permitted)|empty|must",
+)
+_TOO_MANY_IMAGES = _patterns(
+    r"images? > #",
+    r"(?:at most|maximum of|more than|up to|limit of) # (?:image|picture)",
+    r"(?:too many images|number of images|image count)[^\n]{0,80}?"
+    r"(?:max\w*|limit|allowed|up to)\D{0,30}#",
+    r"max data-uri per request\D{1,5}#",
+)
+_MEDIA = _patterns(r"too (?:much media|many (?:images|pictures|files))")
+
+_ALLOWANCE = r"max_?(?:completion_|output_?|new_)?tokens"
+_ABOUT_ALLOWANCE = _patterns(
+    _ALLOWANCE + r"[^\n]{0,60}?(?:too large|exceed|>|<=|less than|at most|range|should be|maximum)",
+    rf"range of {_ALLOWANCE}|maximum tokens you requested",
+)
+_MOST_OUTPUT = _patterns(
+    r"~ > #, which is the maximum",
+    r"at most # (?:completion|output)",
+    r"(?:should be|range of \w+ is) \[1, ?#\]",
+    r"(?:less than or equal to|<=|at most|model limit of|maximum(?: value)? (?:of|is)) `?#",
+)
+_OUTPUT_BOUND = _patterns(r"to # \(exclusive")
 _LIMIT = _patterns(
     r"n_ctx\W{1,5}#",
-    r"maximum (?:context|prompt|model) length (?:is |of |\()#",
-    r"context (?:size|length|window) (?:of (?:only )?|\()#",
+    r"maximum (?:allowed )?(?:context|prompt|model|input) length (?:is |of |\()#",
+    r"context (?:size|length|window) (?:of (?:only )?|is |\()#",
     r"tokens > # maximum",
     r"context limit: ~ \+ ~ > #",
     r"tokens allowed \(?#",
     r"exceeds? (?:the )?(?:configured )?limit of #",
     r"model token limit: #",
     r"model with # maximum context",
+    r"input length should be \[1, ?#\]",
+    r"`max_new_tokens` must be <= #",
 )
 # Some vLLM releases print the window less `max_tokens` in this wording.
 _FALSE_LIMIT = _patterns(r"However, your request has ~ input tokens")
@@ -57,27 +111,83 @@ _PROMPT = _patterns(
     r"too long: # tokens",
     r"context limit: # \+",
     r"token count (?:of |\()#",
-    r"(?:resulted in|request has|(?:request|prompt) contains) # (?:input )?tokens",
+    r"(?:resulted in|(?:request|prompt) (?:contains|has)(?: at least)?) # (?:input )?tokens",
     r"request has # input",
-    r"(?:request|prompt) \(# tokens",
+    r"(?:request|prompt|input) \(# tokens",
+    r"# (?:`inputs` tokens|tokens from the input)",
 )
-_REQUESTED = _patterns(r"you requested (?:about )?# tokens")
-_OUTPUT = _patterns(r"# (?:in|for) the (?:completion|output)")
-_EXCESS = _patterns(r"context length by # tokens")
+_REQUESTED = _patterns(r"you requested (?:about |a total of )?# tokens")
+_OUTPUT = _patterns(
+    r"# (?:tokens )?(?:in|for) the (?:completion|output)",
+    r"context limit: ~ \+ #",
+    r"tokens'? is too large: #",
+    r"requested # output tokens",
+    r"# `max_new_tokens`",
+    r"max tokens \(#",
+)
+_EXCESS = _patterns(r"(?:context length|exceeded|too long) by # tokens")
+# Not a part of an id, a date or a version, and not a size in bytes.
+[_ANY_FIGURE] = _patterns(r"(?<![\w.,/-])#(?![\w/-]|[.,]\d| ?(?:bytes|char|[km]i?b))")
+_TOKEN_WORDS = _patterns(r"token|conte[xs]t|kontext|length|トークン|토큰|токен|长度")
+_SMALLEST_WINDOW = 500
+_NEARLY_FULL = 0.7
+_NEVER_ABOUT_SIZE = (401, 402, 403, 404, 408, 429, 529)
 
 
-def read_overflow(status: int | None, body: object) -> Overflow | None:
-    """Read an error's body, given as JSON, JSON text or plain text. `None` for another kind."""
+def read_overflow(
+    status: int | None, body: object, tokens: int = 0, window: int = 0
+) -> Overflow | None:
+    """Read an error's body, given as JSON, JSON text or plain text. `None` for another kind.
+
+    `tokens` is our count of the request, and `window` what we took the window to be.
+    """
     text = complaint(body)
-    if status == 429 or _says(_RATE_LIMIT, text):
+    if status in _NEVER_ABOUT_SIZE or _says(_RATE_LIMIT, text):
         return None
-    if status != 413 and not _says(_OVERFLOW, text):
+    if (most := _figure(_TOO_MANY_IMAGES, text)) or _says(_MEDIA, text):
+        return Overflow(max_images=most, blames_window=False)
+    stated = _stated(text)
+    if _says(_ABOUT_ALLOWANCE, text) and not (stated.limit or stated.prompt_tokens):
+        bound = _figure(_OUTPUT_BOUND, text)
+        most = bound - 1 if bound else _figure(_MOST_OUTPUT, text)
+        if most or not (_says(_OVERFLOW, text) or _says(_OTHER_CAUSE, text)):
+            return Overflow(max_output=most or 0, blames_window=False)
+    if status == 413 or (_says(_BYTES, text) and not _says(_TOKEN_WORDS, text)):
+        return stated if stated.limit else Overflow(blames_window=False)
+    if _says(_ONE_FIELD, text):
         return None
-    prompt_tokens = _figure(_PROMPT, text)
+    if _says(_OVERFLOW, text):
+        is_bare = stated == Overflow()
+        return (is_bare and _by_figures(text, tokens)) or stated
+    if _says(_OTHER_CAUSE, text):
+        return None
+    if found := _by_figures(text, tokens):
+        # With no word for tokens, it takes two figures that fit.
+        return found if found.prompt_tokens or _says(_TOKEN_WORDS, text) else None
+    is_full = window and tokens >= _NEARLY_FULL * window
+    return Overflow(blames_window=False) if is_full and status in (400, 422) else None
+
+
+def _stated(text: str) -> Overflow:
+    output, prompt_tokens = _figure(_OUTPUT, text), _figure(_PROMPT, text)
     if prompt_tokens is None and (requested := _figure(_REQUESTED, text)):
-        prompt_tokens = max(0, requested - (_figure(_OUTPUT, text) or 0)) or None
-    limit = None if _says(_FALSE_LIMIT, text) else _figure(_LIMIT, text)
-    return Overflow(limit, prompt_tokens, _figure(_EXCESS, text))
+        prompt_tokens = max(0, requested - (output or 0)) or None
+    limit = _figure(_LIMIT, text)
+    if limit and _says(_FALSE_LIMIT, text):
+        return Overflow(prompt_tokens=prompt_tokens)
+    return Overflow(limit, prompt_tokens, _figure(_EXCESS, text), output)
+
+
+def _by_figures(text: str, tokens: int) -> Overflow | None:
+    """A figure near our count is the provider's count, and the largest under that is the limit."""
+    said = "\n".join(line for line in text.splitlines() if not line.startswith("code: "))
+    figures = {int(found.replace(",", "")) for found in _ANY_FIGURE.findall(said)}
+    least = max(_SMALLEST_WINDOW, tokens / 20)
+    near = sorted(figure for figure in figures if least <= figure <= 2 * tokens)
+    if len(near) > 1 and near[-1] >= tokens / 2:
+        return Overflow(near[-2], near[-1])
+    # A lone figure at our count may be either.
+    return Overflow(near[0]) if len(near) == 1 and near[0] < 0.9 * tokens else None
 
 
 def _says(patterns: list[re.Pattern[str]], text: str) -> bool:

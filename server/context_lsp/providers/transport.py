@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+import os
+import ssl
 from collections.abc import Mapping
 from functools import cache
-from ssl import SSLContext
 from typing import TYPE_CHECKING, Any
 
 from context_lsp.protocol.wire import Json
@@ -94,16 +95,17 @@ async def _exchange(access: Access, url: str, body: Json | None, seconds: float)
 
 async def _send(access: Access, url: str, body: Json | None, seconds: float) -> "httpx.Response":
     try:
-        certificates = await asyncio.to_thread(_certificates)
+        trusted = await asyncio.to_thread(certificates)
     except OSError as error:
         raise ProviderError(f"The certificates in SSL_CERT_FILE cannot be read: {error}") from None
     import httpx
 
+    url = access.with_query(url)
     try:
         async with (
             asyncio.timeout(seconds),
             httpx.AsyncClient(
-                verify=certificates,
+                verify=trusted,
                 timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
                 # A redirect would carry the key and the conversation to an address nobody chose.
                 follow_redirects=False,
@@ -128,15 +130,24 @@ async def _send(access: Access, url: str, body: Json | None, seconds: float) -> 
 
 
 @cache
-def _certificates() -> SSLContext:
+def certificates() -> ssl.SSLContext:
     """Importing httpx and loading these is slow, so it is done once, off the event loop."""
+    import certifi
     import httpx
+    import truststore
 
-    return httpx.create_ssl_context()
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        return httpx.create_ssl_context()
+    # The system's store has a company's own authorities, and a bare container has no store.
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(certifi.where())
+    return context
 
 
 def _without_key(text: str, access: Access) -> str:
-    return " ".join((text.replace(access.key, "[key]") if access.key else text).split())
+    for secret in access.secrets:
+        text = text.replace(secret, "[key]")
+    return " ".join(text.split())
 
 
 def _advice(access: Access, status: int | None) -> str:

@@ -9,7 +9,7 @@ from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.setup import Endpoint
 from context_lsp.protocol.wire import Json
 from context_lsp.providers import SecretSource
-from context_lsp.providers.access import Access, authorize, locate
+from context_lsp.providers.access import Access, authorize
 from context_lsp.providers.transport import ProviderError, RefusedError, request
 
 ASK_SECONDS = 15
@@ -22,10 +22,20 @@ _WINDOW_PATHS = (
     "max_model_len",  # vLLM
     "meta.n_ctx",  # llama.cpp
     "default_generation_settings.n_ctx",  # llama.cpp's /props
-    "context_length",  # OpenRouter, and Ollama's loaded models
+    "context_length",  # OpenRouter, Together, and Ollama's loaded models
+    "context_window",  # Groq
+    "max_context_length",  # Mistral
+    "capabilities.limits.max_prompt_tokens",  # GitHub Copilot
     "top_provider.context_length",
 )
-_OUTPUT_PATHS = ("max_tokens", "outputTokenLimit", "top_provider.max_completion_tokens")
+_OUTPUT_PATHS = (
+    "max_tokens",
+    "outputTokenLimit",
+    "max_output_tokens",
+    "max_completion_tokens",
+    "top_provider.max_completion_tokens",
+    "capabilities.limits.max_output_tokens",
+)
 _NO_SUCH_ROUTE = (None, 400, 404, 405, 501)
 
 
@@ -47,11 +57,6 @@ async def ask_window(
         ) from None
 
 
-def is_local(endpoint: Endpoint) -> bool:
-    """Whether its owner chose the window, so that no catalogue can know it."""
-    return locate(endpoint, "endpoint").is_local
-
-
 async def limits_at(access: Access, model: str) -> EndpointLimits | None:
     model = access.model_id(model)
     if access.provider == "ollama":
@@ -59,7 +64,12 @@ async def limits_at(access: Access, model: str) -> EndpointLimits | None:
     limits = await _listed(access, model)
     if limits or not access.is_local:
         return limits
-    if limits := _limits(await _get(access, f"{access.root}/props")):
+    properties = await _get(access, f"{access.root}/props")
+    if properties.get("role") == "router":
+        # llama.cpp's router loads the model to answer.
+        url = f"{access.root}/props?model={path_segment(model)}"
+        properties = await _get(access, url, seconds=LOAD_SECONDS)
+    if limits := _limits(properties) or await _loaded_in_lm_studio(access, model):
         return limits
     if "models" in await _get(access, f"{access.root}/api/ps"):
         # Ollama's other routes get its default window, whatever is loaded now, and so does a load.
@@ -81,6 +91,13 @@ async def _listed(access: Access, model: str) -> EndpointLimits | None:
             return _limits(found)
     # llama.cpp serves its one model under any name.
     return _limits(entries[0]) if len(entries) == 1 and "meta" in entries[0] else None
+
+
+async def _loaded_in_lm_studio(access: Access, model: str) -> EndpointLimits | None:
+    """Its `max_context_length` is what the model could take, not what it was loaded with."""
+    listed = _objects((await _get(access, f"{access.root}/api/v0/models")).get("data"))
+    window = _least(_named(listed, model), ("loaded_context_length",))
+    return EndpointLimits(window) if window else None
 
 
 async def _loaded_in_ollama(access: Access, model: str) -> EndpointLimits | None:
@@ -105,15 +122,18 @@ def path_segment(model: str) -> str:
     return quote(model, safe="", errors="replace")
 
 
-async def _get(access: Access, url: str, body: Json | None = None) -> Json:
+async def _get(
+    access: Access, url: str, body: Json | None = None, seconds: float = ASK_SECONDS
+) -> Json:
     """The object at `url`; an empty one if this server has no such thing."""
     try:
-        answer = await request(access, url, body, seconds=ASK_SECONDS, attempts=2)
+        answer = await request(access, url, body, seconds=seconds, attempts=2)
     except RefusedError as error:
         if error.status not in _NO_SUCH_ROUTE:
             raise
         return {}
-    return answer if isinstance(answer, dict) else {}
+    # Together lists its models in a bare array.
+    return answer if isinstance(answer, dict) else {"data": answer}
 
 
 def _objects(value: object) -> list[Json]:
@@ -125,7 +145,9 @@ def _named(entries: list[Json], model: str) -> Json:
         name = entry.get("id") or entry.get("name") or entry.get("model")
         if str(name).removeprefix("models/").lower() == model.lower():
             return entry
-    return {}
+    # Mistral has other names for a model.
+    aliased = (each for each in entries if isinstance(each.get("aliases"), list))
+    return next((entry for entry in aliased if model in entry["aliases"]), {})
 
 
 def _limits(entry: Json) -> EndpointLimits | None:

@@ -13,8 +13,12 @@ import httpx
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.setup import Provider
 from context_lsp.providers.access import Access
-from context_lsp.providers.transport import CONNECT_SECONDS, ProviderError, UnreachableError
-from context_lsp.providers.transport import _certificates as certificates
+from context_lsp.providers.transport import (
+    CONNECT_SECONDS,
+    ProviderError,
+    UnreachableError,
+    certificates,
+)
 from context_lsp.providers.windows import limits_at
 from context_lsp.relay.headers import RawHeaders
 

@@ -17,6 +17,7 @@ from context_lsp.protocol.results import (
     Notice,
 )
 from context_lsp.sessions.conversation import Conversation, Size, shown
+from context_lsp.sessions.limits import window_warning
 
 MANY_COMPACTIONS = 5
 _BYTES_PER_TOKEN = 4
@@ -107,18 +108,8 @@ def _unknown(
 def _warnings(conversation: Conversation, size: Size) -> Iterator[Notice]:
     state, renderer = conversation.state, conversation.renderer
     setup = renderer.setup
-    if setup.window_source == "assumed":
-        yield Notice(
-            code="assumedWindow",
-            message=f"The window of {setup.model} is not known, so {setup.window:,} tokens are "
-            "assumed. Set the real size, if you know it.",
-        )
-    if setup.window_source == "learned":
-        yield Notice(
-            code="learnedWindow",
-            message=f"The provider refused a request as too long, so the window is now taken to be "
-            f"{setup.window:,} tokens.",
-        )
+    if warning := window_warning(setup):
+        yield warning
     if hidden := sum(hidden_tokens(conversation, size)):
         yield Notice(
             code="hiddenContext",

@@ -1,20 +1,16 @@
-"""How much a session's model takes: as it is looked up, and as a refusal teaches."""
+"""How much a session's model takes: its window, and its output."""
 
 from typing import Any
-
-from msgspec.structs import replace
 
 from context_lsp.core.stored_setup import StoredSetup, WindowSource
 from context_lsp.counting import lookup_model
 from context_lsp.protocol.errors import RequestFailedError
-from context_lsp.protocol.setup import Endpoint, Rejected, Setup
+from context_lsp.protocol.results import Notice
+from context_lsp.protocol.setup import Endpoint, Setup
 from context_lsp.providers import SecretSource
-from context_lsp.sessions.configure import record_setup
 from context_lsp.sessions.conversation import Conversation
-from context_lsp.sessions.usage import calibrate, prepared_body
 
 ASSUMED_WINDOW = 128_000
-_SMALLEST_GUESS = 1024
 
 
 async def find_limits(
@@ -35,14 +31,14 @@ async def find_limits(
         max_output = old.max_output
         window = window or (old.window if old.window_source == "given" else None)
     if setup.endpoint:
-        from context_lsp.providers.windows import is_local
+        from context_lsp.providers.access import locate
 
-        if is_local(setup.endpoint):
+        if locate(setup.endpoint, "endpoint").sets_own_window:
             listed = None
         if not window and (asked := await _ask(setup.endpoint, model, secrets, bool(listed))):
             window, source, max_output = asked[0], "endpoint", asked[1] or max_output
     if not window and listed:
-        window, source = listed.window, "catalogue"
+        window, source = listed.window, "assumed" if listed.like else "catalogue"
     if not window and assume:
         window, source = ASSUMED_WINDOW, "assumed"
     if not window:
@@ -56,40 +52,32 @@ async def find_limits(
         "window": window,
         "window_source": source,
         "max_output": setup.max_output or max_output,
+        "max_images": None,
+        "max_bytes": None,
         "endpoint": setup.endpoint,
     }
 
 
 def max_output(conversation: Conversation) -> int:
-    setup = conversation.state.setup
-    room = setup.window - conversation.size().used
-    return min(setup.max_output or room, room)
+    room = conversation.renderer.budget.output_room(conversation.size().used)
+    return min(conversation.state.setup.max_output or room, room)
 
 
-def learn_from_refusal(conversation: Conversation, rejected: Rejected) -> int | None:
-    """Our count of the refused body; `None` if its size was not why."""
-    from context_lsp.providers.overflow import read_overflow
-
-    conversation.check_writable()
-    body = prepared_body(conversation, rejected.prepare_id, "rejected.prepareId")
-    overflow = read_overflow(rejected.status, rejected.body)
-    setup = conversation.state.setup
-    if overflow is None:
+def window_warning(setup: StoredSetup) -> Notice | None:
+    window = f"{setup.window:,} tokens"
+    if setup.window_source == "learned":
+        cause = "The provider refused a request as too long"
+        message = f"{cause}, so the window is now taken to be {window}."
+        return Notice(code="learnedWindow", message=message)
+    if setup.window_source != "assumed":
         return None
-    if body.model != setup.model:
-        return 2**53
-    window = overflow.limit
-    # 413 is about bytes, and says nothing of the window.
-    if window is None and rejected.status != 413:
-        size = overflow.prompt_tokens or conversation.size().scale.up(body.estimate)
-        guess = size - overflow.excess if overflow.excess else size * 9 // 10
-        window = max(guess, 2 * conversation.fixed_tokens(), _SMALLEST_GUESS)
-    if window and window < setup.window:
-        record_setup(conversation, replace(setup, window=window, window_source="learned"))
-    # A count far beyond ours is of some other request, and would only mislead the gauge.
-    if overflow.prompt_tokens and overflow.prompt_tokens < 4 * body.estimate + _SMALLEST_GUESS:
-        calibrate(conversation, body, overflow.prompt_tokens)
-    return body.estimate
+    listed = lookup_model(setup.model)
+    if listed and listed.like and listed.window == setup.window:
+        guess = f"{setup.model} is not in the catalogue, so it has the limits of {listed.like}"
+        guess += f": {window}"
+    else:
+        guess = f"The window of {setup.model} is not known, so {window} are assumed"
+    return Notice(code="assumedWindow", message=f"{guess}. Set the real size, if you know it.")
 
 
 async def _ask(

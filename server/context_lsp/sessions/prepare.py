@@ -13,7 +13,9 @@ from context_lsp.protocol.setup import Rejected
 from context_lsp.protocol.wire import Json
 from context_lsp.sessions.compact import Job, compact, compact_if_due
 from context_lsp.sessions.conversation import Conversation
-from context_lsp.sessions.limits import learn_from_refusal, max_output
+from context_lsp.sessions.limits import max_output
+from context_lsp.sessions.media_limits import has_excess_media, mask_excess_media
+from context_lsp.sessions.refusals import Lesson, learn_from_refusal
 from context_lsp.sessions.scheduler import OvertakenError
 from context_lsp.sessions.session import Session
 from context_lsp.sessions.usage import current_body
@@ -22,6 +24,7 @@ _NOT_OVERFLOW = Notice(
     code="notOverflow",
     message="The provider's error is not about the size of the request, so the body is unchanged.",
 )
+_MASK_MEDIA = Job("overflow")
 
 
 class _Ready(NamedTuple):
@@ -37,9 +40,10 @@ async def prepare(
     rejected: Rejected | None,
     write_body: Callable[[Conversation], Json] = lambda conversation: conversation.render().body,
 ) -> PrepareResult:
-    # Our count of a body that the provider refused: the next must be smaller.
-    refused = await session.commit(lambda c: learn_from_refusal(c, rejected)) if rejected else None
-    chained, tried = False, None
+    lesson = Lesson(is_about_size=False)
+    if rejected:
+        lesson = await session.commit(lambda c: learn_from_refusal(c, rejected))
+    refused, chained, masked, tried = lesson.shorter_than, False, False, None
 
     def is_too_large(conversation: Conversation) -> bool:
         size = conversation.size()
@@ -57,6 +61,8 @@ async def prepare(
 
     def look(conversation: Conversation) -> _Ready | Job:
         conversation.check_writable()
+        if not masked and has_excess_media(conversation):
+            return _MASK_MEDIA
         body, state = write_body(conversation), conversation.state
         if not chained and has_chain_work(conversation):
             return Job("chain")
@@ -73,7 +79,10 @@ async def prepare(
     while isinstance(ready := await session.read(look), Job):
         revision = session.breakdown.revision
         with suppress(OvertakenError):
-            if ready.trigger == "chain":
+            if ready is _MASK_MEDIA:
+                await mask_excess_media(session)
+                masked = True
+            elif ready.trigger == "chain":
                 await compact(session, ready, has_chain_work)
                 chained = True
             else:
@@ -87,7 +96,7 @@ async def prepare(
     compact_if_due(session)
     is_current = session.breakdown.used == measured.used
     breakdown = session.breakdown if is_current else measured
-    if rejected and refused is None:
+    if rejected and not lesson.is_about_size:
         breakdown.warnings.append(_NOT_OVERFLOW)
     return PrepareResult(
         body=ready.body,

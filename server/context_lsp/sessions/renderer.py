@@ -45,7 +45,8 @@ class Renderer:
         self.setup = setup
         self.settings = settings
         self.counter = counter_for(setup.model, setup.format)
-        self.budget = Budget.of(setup.window, settings)
+        thinking = formats.thinking_budget(setup.format, setup.options)
+        self.budget = Budget.of(setup.window, settings, thinking)
         self._weights: dict[Message, Weight] = {}
         self._spans: dict[Message, list[tuple[Span, int]]] = {}
 

@@ -1,6 +1,7 @@
 """A summarizer at a provider's endpoint."""
 
 import asyncio
+import re
 from typing import Any
 
 import msgspec
@@ -10,18 +11,20 @@ from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
 from context_lsp.protocol.setup import Endpoint, SummarizerSettings
 from context_lsp.providers import SecretSource
 from context_lsp.providers.access import Access, authorize
-from context_lsp.providers.transport import ProviderError, RefusedError, request
+from context_lsp.providers.transport import ProviderError, RefusedError, TimedOutError, request
 from context_lsp.providers.windows import EndpointLimits, limits_at
 from context_lsp.summarizers.dialects import anthropic, gemini, ollama, openai
 from context_lsp.summarizers.dialects.base import Answer, Ask, Dialect
 from context_lsp.summarizers.model import Model, Reply
 
 HOSTED_SECONDS = 180
-LOCAL_SECONDS = 600
+LOCAL_SECONDS = 1200
 ATTEMPTS = 4
 ASSUMED_WINDOW = 8192
 ASSUMED_OUTPUT = 4096
 THINKING_TOKENS = 16384
+# A server that does not parse a model's thinking leaves it at the head of the text.
+_THINKING = re.compile(r"\s*(?:<(?:think|thinking|thought|reasoning)>|\[THINK\])")
 
 _DIALECTS: dict[str, tuple[Dialect, str]] = {
     "openai": (openai, "openai-chat"),
@@ -41,14 +44,15 @@ async def connect(settings: SummarizerSettings, secrets: SecretSource) -> Model:
     )
     try:
         access = await authorize(endpoint, secrets, "summarizer")
-        if access.is_own and not access.is_local and not access.key:
+        if access.is_own and not access.is_local and not access.secrets:
             raise ProviderError(access.key_advice)
         limits = await _limits(access, name, settings.window)
     except (InvalidParamsError, ProviderError) as error:
         raise RequestFailedError("summaryFailed", f"{name} cannot summarize. {error}") from None
     dialect, wire_format = _DIALECTS[provider]
     counter = await asyncio.to_thread(counter_for, name, wire_format)
-    writer = _Writer(access, dialect, name, limits, counter)
+    seconds = settings.timeout or (LOCAL_SECONDS if access.is_local else HOSTED_SECONDS)
+    writer = _Writer(access, dialect, name, limits, counter, seconds)
     max_output = min(limits.max_output or ASSUMED_OUTPUT, limits.window // 2)
     return Model(name, limits.window, max(1, max_output), counter, writer.complete)
 
@@ -58,9 +62,9 @@ async def _limits(access: Access, name: str, window: int | None) -> EndpointLimi
     if window:
         return EndpointLimits(window, listed.max_output if listed else None)
     known = None
-    if listed and not access.is_local:
+    if listed and not access.sets_own_window:
         known = EndpointLimits(listed.window, listed.max_output)
-    if known and access.is_own:
+    if listed and known and access.is_own and not listed.like:
         return known
     try:
         asked = await limits_at(access, name)
@@ -74,13 +78,20 @@ class _Writer:
     """Completes prompts, and remembers what the server turned out to need."""
 
     def __init__(
-        self, access: Access, dialect: Dialect, name: str, limits: EndpointLimits, counter: Counter
+        self,
+        access: Access,
+        dialect: Dialect,
+        name: str,
+        limits: EndpointLimits,
+        counter: Counter,
+        seconds: float,
     ) -> None:
         self._access = access
         self._dialect = dialect
         self._name = name
         self._limits = limits
         self._counter = counter
+        self._seconds = seconds
         self._thinks = False
         self._refuses_max_tokens = False
 
@@ -90,7 +101,8 @@ class _Writer:
         limit = roomy if self._thinks else max_tokens
         answer = await self._answer(prompt, prompt_tokens, limit)
         # Thinking counts against the output limit, and may use all of it.
-        if answer.truncated and answer.reasoned and limit < roomy:
+        reasoned = answer.reasoned or _THINKING.match(answer.text)
+        if answer.truncated and reasoned and limit < roomy:
             self._thinks = True
             answer = await self._answer(prompt, prompt_tokens, roomy)
         if answer.refusal:
@@ -106,8 +118,15 @@ class _Writer:
         ask = Ask(self._access.model_id(self._name), prompt, max_tokens, self._limits.window)
         try:
             return self._dialect.read(await self._post(ask, prompt_tokens))
+        except TimedOutError as error:
+            advice = "Allow more with `summarizer.timeout` (--summarizer-timeout)."
+            raise self._failure(f"{error} {advice}") from None
         except ProviderError as error:
-            if isinstance(error, RefusedError) and error.overflow:
+            overflow = error.overflow if isinstance(error, RefusedError) else None
+            if overflow and overflow.max_output and overflow.max_output < max_tokens:
+                self._limits = EndpointLimits(self._limits.window, overflow.max_output)
+                return await self._answer(prompt, prompt_tokens, overflow.max_output)
+            if overflow and overflow.max_output is None:
                 raise RequestFailedError(
                     "contextFull",
                     f"The prompt was too long for {self._name}: lower `summarizer.window`. {error}",
@@ -128,7 +147,7 @@ class _Writer:
                 self._access,
                 url,
                 body,
-                seconds=LOCAL_SECONDS if self._access.is_local else HOSTED_SECONDS,
+                seconds=self._seconds,
                 attempts=ATTEMPTS,
                 prompt_tokens=prompt_tokens,
             )

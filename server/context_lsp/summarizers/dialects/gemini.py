@@ -9,6 +9,9 @@ from context_lsp.providers.access import Access
 from context_lsp.providers.windows import path_segment
 from context_lsp.summarizers.dialects.base import Answer, Ask
 
+# The second is a reply that the API would go on with, if it were asked again.
+_CUT_OFF = ("MAX_TOKENS", "CONTINUATION")
+
 
 class _Part(Struct):
     text: str = ""
@@ -53,7 +56,7 @@ def read(reply: Any) -> Answer:
     ending = candidate.finish_reason
     return Answer(
         "".join(part.text for part in candidate.content.parts if not part.thought),
-        truncated=ending == "MAX_TOKENS",
-        refusal="" if ending in ("STOP", "MAX_TOKENS") else ending,
+        truncated=ending in _CUT_OFF,
+        refusal="" if ending in ("STOP", *_CUT_OFF) else ending,
         reasoned=response.usage_metadata.thoughts_token_count > 0,
     )

@@ -1,0 +1,172 @@
+import base64
+import struct
+import zlib
+
+import pytest
+
+from context_lsp.providers.overflow import read_overflow
+from tests.support.talk import assistant, text_in, turns, user
+
+
+def said(message, status=400):
+    return {"status": status, "body": {"error": {"message": message}}}
+
+
+@pytest.mark.parametrize(
+    ("message", "limit", "prompt"),
+    [
+        ("Range of input length should be [1, 16384]", 16_384, None),
+        ("Input length (20100) exceeds model's maximum context length (16384).", 16_384, None),
+        ("The input (20100 tokens) is longer than the context length (16384)", 16_384, 20_100),
+        ("Prompt has 20,100 tokens, but the configured context size is 16,384", 16_384, 20_100),
+        ("Input is too long for requested model.", None, None),
+        ("too many tokens: size limit exceeded by 3716 tokens", None, None),
+        ("Total tokens of image and text exceed max message tokens. Id: 0217-44", None, None),
+        ("Trying to keep the first 20100 tokens when context the overflows. However, the model is "
+         "loaded with context length of only 16384 tokens", 16_384, None),
+        ("`inputs` tokens + `max_new_tokens` must be <= 16384. Given: 20100 `inputs` tokens and 9 "
+         "`max_new_tokens`", 16_384, 20_100),
+        ("输入内容超过了模型的最大长度", None, None),
+        # No list has these. Their figures fit our own count of 20,000.
+        ("Anfrage zu lang: 20100 von 16384", 16_384, 20_100),
+        ("E_CAP: got 20100, cap 16384 (trace 7f-20199)", 16_384, 20_100),
+        ("This deployment handles 16384 tokens.", 16_384, None),
+    ],
+)  # fmt: skip
+def test_an_overflow_is_told_by_its_subject_or_its_figures(message, limit, prompt):
+    overflow = read_overflow(400, {"error": {"message": message, "code": 400}}, 20_000, 128_000)
+    assert (overflow.blames_window, overflow.limit, overflow.prompt_tokens) == (True, limit, prompt)
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (400, "messages.3: `tool_use` ids were found without `tool_result` blocks"),
+        (400, "Invalid 'input[4].call_id': string too long. Expected at most 64, but got 83."),
+        (400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
+        (400, "`max_tokens` must be greater than `thinking.budget_tokens`."),
+        (400, "Your credit balance is too low."),
+        (400, "Too many tokens, please wait before trying again."),
+        (401, "Token limit exceeded for this key"),
+        (413, "Request too large on tokens per minute (TPM): Limit 6000, Requested 120000"),
+        (500, "Internal error"),
+        (504, "context deadline exceeded"),
+    ],
+)
+def test_another_error_is_no_overflow_even_in_a_full_window(status, message):
+    assert read_overflow(status, {"error": {"message": message}}, 120_000, 128_000) is None
+
+
+@pytest.mark.parametrize(("window", "compacts"), [(128_000, False), (5500, True)])
+async def test_an_error_with_no_cause_is_judged_by_how_full_the_request_was(
+    editor, window, compacts
+):
+    chat = await editor.session(*turns(20), user("Go"), settings={"compactThreshold": 0.9})
+    used = (await chat("prepare"))["breakdown"]["used"]
+    window = used * 4 // 3 if compacts else window
+    await chat("update", window=window)
+    await chat("prepare")
+    gauge = (await chat("prepare", rejected={"status": 400, "body": ""}))["breakdown"]
+    assert (gauge["checkpoints"], gauge["window"]) == (compacts, window)
+    assert ("notOverflow" in [each["code"] for each in gauge["warnings"]]) != compacts
+
+
+@pytest.mark.parametrize(("more", "refusals"), [(1.02, 0), (1.3, 1)])
+async def test_a_server_that_counts_more_causes_no_compaction(editor, more, refusals):
+    chat = await editor.session(*turns(20), user("Go"), model="local", window=32_768)
+    ready = await chat("prepare")
+    theirs = int(ready["breakdown"]["used"] * more)
+    for _ in range(refusals):
+        asked = ready["maxOutputTokens"]
+        assert theirs + asked > 32_768
+        ready = await chat("prepare", rejected=said(
+            f"This model's maximum context length is 32768 tokens. However, you requested "
+            f"{theirs + asked} tokens ({theirs} in the messages, {asked} in the completion)."
+        ))  # fmt: skip
+    assert 20_000 < ready["maxOutputTokens"] <= 32_768 - theirs
+    assert (ready["breakdown"]["checkpoints"], ready["breakdown"]["warnings"]) == (0, [])
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "max_tokens: 99000 > 8192, which is the maximum allowed number of output tokens for m",
+        "max_tokens is too large: 99000. This model supports at most 8192 completion tokens.",
+        "Range of max_tokens should be [1, 8192]",
+        "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
+        "`max_tokens` must be less than or equal to `8192`, or than the `context_window`",
+        "It has a maxOutputTokens value of 99000 but the supported range is from 1 (inclusive) to "
+        "8193 (exclusive).",
+    ],
+)
+async def test_a_refusal_of_the_allowance_lowers_it_and_compacts_nothing(editor, message):
+    chat = await editor.session(*turns(20), user("Go"), model="local", window=100_000)
+    first = await chat("prepare")
+    second = await chat("prepare", rejected=said(message))
+    assert (second["maxOutputTokens"], second["body"]) == (8192, first["body"])
+    assert (second["breakdown"]["window"], second["breakdown"]["warnings"]) == (100_000, [])
+
+
+async def test_a_thinking_budget_is_reserved(editor):
+    body = {"messages": [user("Hi")], "thinking": {"type": "enabled", "budget_tokens": 30_000}}
+    made = await editor.call("create", model="claude-haiku-4-5", format="anthropic", body=body)
+    assert made["breakdown"]["blockAt"] == 200_000 - 31_024
+
+
+async def test_a_newer_model_has_its_familys_limits_and_says_so(editor):
+    made = await editor.call(
+        "create", model="claude-opus-9-9", format="anthropic", body={"messages": [user("Hi")]}
+    )
+    ready = await editor.call("prepare", sessionId=made["sessionId"])
+    [warning] = ready["breakdown"]["warnings"]
+    assert (ready["breakdown"]["window"], ready["maxOutputTokens"]) == (1_000_000, 128_000)
+    assert warning["code"] == "assumedWindow" and "limits of claude-opus-" in warning["message"]
+
+
+def picture(number, padding=0):
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 8, 8 + number, 8, 2, 0, 0, 0))
+    data = base64.b64encode(b"\x89PNG\r\n\x1a\n" + header + bytes(padding)).decode()
+    return {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}
+
+
+def screenshots(count, padding=0):
+    history = [user("Look at each page")]
+    for n in range(count):
+        call = {"type": "tool_use", "id": f"c{n}", "name": "look", "input": {}}
+        content = [{"type": "text", "text": f"Page {n}."}, picture(n, padding)]
+        result = {"type": "tool_result", "tool_use_id": f"c{n}", "content": content}
+        history += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    return history
+
+
+async def test_the_oldest_pictures_go_before_the_provider_refuses_them(editor):
+    history = screenshots(101)
+    chat = await editor.session(*history, model="claude-haiku-4-5", format="anthropic")
+    body = await chat.body()
+    assert text_in(body).count("image/png") == 75
+    assert body["messages"][-1] == history[-1] and "Page 0." in text_in(body)
+    assert chat.news()[-1]["checkpoint"]["trigger"] == "overflow"
+    assert await chat.body() == body
+
+
+async def test_a_body_stays_within_the_limit_on_bytes(editor):
+    history = [user("Compare these")]
+    for n in range(4):
+        history += [assistant("Next?"), {"role": "user", "content": [picture(n, 7 * 2**20)]}]
+    chat = await editor.session(*history, model="claude-haiku-4-5", format="anthropic")
+    body = await chat.body()
+    assert len(text_in(body)) < 32 * 2**20
+    assert body["messages"][-1] == history[-1] and "is left out" in text_in(body["messages"][2])
+
+
+async def test_a_refusal_teaches_the_limit_on_pictures(editor):
+    chat = await editor.session(*screenshots(12), model="claude-haiku-4-5", format="anthropic")
+    await chat("prepare")
+    ready = await chat("prepare", rejected=said("Too much media: 0 document pages + 12 images > 8"))
+    assert text_in(ready["body"]).count("image/png") == 6
+    assert (ready["breakdown"]["window"], ready["breakdown"]["warnings"]) == (200_000, [])
