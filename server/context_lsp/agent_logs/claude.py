@@ -11,7 +11,7 @@ from context_lsp.agent_logs.reader import (
     tables,
     text,
 )
-from context_lsp.core.transcript import Condensed, ModelCall, Reading, Said
+from context_lsp.core.transcript import Condensed, ModelCall, Reading, Said, Transcript
 from context_lsp.formats import parse_message, usage_of
 from context_lsp.protocol.wire import Json
 
@@ -26,6 +26,17 @@ _TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customT
 # The iterations that read the conversation. Others are an advisor's, or a compaction's.
 _OWN_ITERATIONS = ("message", "fallback_message")
 _NOTICES = "notices"
+# These say how things stand, so a compaction does not end them.
+_STANDING_NOTICES = (
+    "environment",
+    "model",
+    "instructions",
+    "session_context",
+    "skill_listing",
+    "agent_listing_delta",
+    "deferred_tools_delta",
+    "mcp_instructions_delta",
+)
 
 
 class ClaudeCodeReader(LogReader):
@@ -39,6 +50,9 @@ class ClaudeCodeReader(LogReader):
         # Where that reply's calls start. Each of its lines gives their usage again.
         self._reply_calls: int | None = None
         self._billed: set[str] = set()
+        # By their kind: the notices before the first reply, and those that are due again.
+        self._opening: dict[str, list[Json]] = {}
+        self._due: dict[str, list[Json]] = {}
         self._last_notices: Said | None = None
         # By a line's uuid, what it belongs to and what it said, since a compaction may keep it.
         self._lines: dict[str, tuple[str, Json] | None] = {}
@@ -86,6 +100,13 @@ class ClaudeCodeReader(LogReader):
                 self.title = text(record.get(_TITLES[kind]))
                 self._is_named = kind == "custom-title"
 
+    def transcript(self) -> Transcript:
+        transcript = super().transcript()
+        # After a compaction, the next request has these again, but they may not be logged yet.
+        if blocks := [block for blocks in self._due.values() for block in blocks]:
+            transcript.steps.append(Said({"role": "user", "content": blocks}, repeated=True))
+        return transcript
+
     def _user(self, record: Json, message: Json) -> None:
         raw = {"role": "user", "content": message.get("content")}
         read = parse_message(self.format, raw)
@@ -110,7 +131,7 @@ class ClaudeCodeReader(LogReader):
             length, self.reading = self._before.setdefault(parent, (len(self.steps), self.reading))
             if length < len(self.steps):
                 self.take_back(length)
-                self._awaits_summary = None
+                self._awaits_summary, self._due = None, {}
                 self._before = {key: was for key, was in self._before.items() if was[0] <= length}
             self._reply = ("", 0)
         self._say(record, "", raw)
@@ -131,6 +152,7 @@ class ClaudeCodeReader(LogReader):
             self._billed.add(reply_id)
         usage = table(message.get("usage"))
         if self._reply_calls is not None and (used := usage_of(self.format, usage)) and used.input:
+            self._due = {}
             del self.calls[self._reply_calls :]
             self._bill(usage, moment(record.get("timestamp")))
 
@@ -153,7 +175,7 @@ class ClaudeCodeReader(LogReader):
                 self.calls.append(ModelCall(used, text(each.get("model")) or self.model, None, at))
 
     def _attachment(self, record: Json, attachment: Json) -> None:
-        kind = attachment.get("type")
+        kind = text(attachment.get("type"))
         rendered = [text(each.get("content")) for each in tables(record.get("rendered"))]
         is_typed = attachment.get("commandMode", "prompt") == "prompt"
         if kind == "queued_command" and (
@@ -164,6 +186,9 @@ class ClaudeCodeReader(LogReader):
             self._say(record, "", prompt.raw)
         elif blocks := [{"type": "text", "text": each} for each in rendered if each]:
             self._say(record, _NOTICES, {"role": "user", "content": blocks})
+            self._due.pop(kind, None)
+            if not self.calls and kind in _STANDING_NOTICES:
+                self._opening[kind] = blocks
         elif kind == "prompt_snapshot" and not self._shapes:
             pieces = attachment.get("systemPrompt")
             system = "\n\n".join(map(text, pieces)) if isinstance(pieces, list) else ""
@@ -172,7 +197,7 @@ class ClaudeCodeReader(LogReader):
 
     def _boundary(self, facts: Json) -> None:
         self._say_kept_lines()
-        self._awaits_summary = len(self.steps)
+        self._awaits_summary, self._due = len(self.steps), dict(self._opening)
         before, after = (count(facts.get(key)) or None for key in ("preTokens", "postTokens"))
         self.steps.append(
             Condensed(UNREADABLE_SUMMARY, facts.get("trigger") == "auto", before, after)

@@ -18,7 +18,7 @@ from context_lsp.agent_logs import opencode_database
 from context_lsp.agent_logs.glance import describe
 from context_lsp.agent_logs.lines import sound_records
 from context_lsp.agent_logs.reader import table, text
-from context_lsp.core.paths import local_path, path_key
+from context_lsp.core.paths import agent_home, local_path, path_key
 from context_lsp.protocol.errors import UserError
 from context_lsp.protocol.wire import Json
 from context_lsp.protocol.workspace import AgentSession
@@ -184,10 +184,6 @@ def _folder_of(log: Path, stated: Callable[[Json], object]) -> str:
 
 def _keys(roots: set[str]) -> set[str]:
     return {path_key(root) for root in roots}
-
-
-def agent_home(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default)
 
 
 def _text(path: Path) -> str:

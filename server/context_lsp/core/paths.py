@@ -5,9 +5,15 @@ import os
 import posixpath
 import re
 import unicodedata
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 _WINDOWS = os.name == "nt"
+
+
+def agent_home(variable: str, default: str) -> Path:
+    """The folder that an agent's variable names, or else `default` in the user's home."""
+    return Path(os.environ.get(variable) or Path.home() / default)
 
 
 def local_path(path: str, windows: bool = _WINDOWS) -> str:

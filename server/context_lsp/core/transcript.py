@@ -67,3 +67,7 @@ class Transcript(Struct):
     session_id: str | None = None
     # Where the agent was working.
     folder: str | None = None
+
+    @property
+    def is_log(self) -> bool:
+        return self.source not in ("request", "messages")

@@ -14,7 +14,7 @@ from context_lsp.protocol.params import ImportParams
 from context_lsp.protocol.results import ImportResult, Notice
 from context_lsp.protocol.setup import Setup
 from context_lsp.sessions import mirror
-from context_lsp.sessions.configure import configured, record_setup, with_request
+from context_lsp.sessions.configure import configured, record_setup, with_envelope, with_request
 from context_lsp.sessions.conversation import Conversation
 from context_lsp.sessions.limits import find_limits
 from context_lsp.sessions.registry import Registry
@@ -33,6 +33,7 @@ async def import_file(
     def fill(conversation: Conversation) -> None:
         sized = mirror.large_enough(limits, transcript, params)
         stored = configured(StoredSetup(), setup, sized, conversation.defaults)
+        stored = replace(stored, has_every_call=transcript.has_every_call)
         if params.follow:
             stored = replace(
                 stored,
@@ -77,6 +78,8 @@ class FollowedLog:
     ) -> None:
         request, steps = mirror.split(transcript, self._path)
         setup = replace(with_request(setup, request), notices=tuple(transcript.warnings))
+        if transcript.source == "request":
+            setup = with_envelope(setup, transcript.body, request)
         record_setup(conversation, setup)
         sums = mirror.checksums(steps, self._checksums) if setup.follows else None
         mirror.mirror(conversation, transcript, steps, sums)
@@ -91,7 +94,13 @@ class FollowedLog:
         def record(conversation: Conversation) -> None:
             old = conversation.state.setup
             new = replace(old, **limits, format=transcript.format, tools=())
-            new = replace(new, title=old.title or transcript.title or "")
+            new = replace(
+                new,
+                title=old.title or transcript.title or "",
+                agent=old.agent or setup.agent,
+                folder=old.folder or setup.folder,
+                conversation=old.conversation or setup.conversation,
+            )
             self.record(conversation, new, transcript)
 
         await session.commit(record)

@@ -1,7 +1,8 @@
 """Making a session say what a file says: once for an import, and again as a followed log grows."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, pairwise, takewhile
+from operator import eq
 from typing import Any
 from zlib import crc32
 
@@ -9,9 +10,10 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from context_lsp import formats
+from context_lsp.agent_logs.glance import window_that_held
 from context_lsp.compaction.contract import Proposal
 from context_lsp.core.calibration import Calibration, Report
-from context_lsp.core.events import Calibrated, Matched
+from context_lsp.core.events import Calibrated, Matched, Used
 from context_lsp.core.request import Request
 from context_lsp.core.transcript import Condensed, Reading, Said, Transcript
 from context_lsp.core.view import Summary
@@ -24,8 +26,6 @@ from context_lsp.sessions.matching import keep_common_start
 from context_lsp.store.database import encode
 
 UNKNOWN_MODEL = "unknown"
-_LARGE_WINDOW = 1_000_000
-# A log that starts with more than this unaccounted for is taken to lack earlier messages too.
 _LARGEST_HIDDEN_PROMPT = 50_000
 
 Step = Said | Condensed
@@ -40,16 +40,17 @@ def setup_for(transcript: Transcript, given: Setup) -> Setup:
         format=transcript.format,
         window=given.window or (transcript.window if same_model else None),
         title=given.title or transcript.title,
+        agent=given.agent or (transcript.source if transcript.is_log else None),
+        folder=given.folder or transcript.folder,
+        conversation=given.conversation or transcript.session_id,
     )
 
 
 def large_enough(limits: dict[str, Any], transcript: Transcript, given: Setup) -> dict[str, Any]:
-    """A model that read more than its listed window was running with a larger one."""
     read = transcript.reading.tokens if transcript.reading else 0
     if given.window or read <= limits.get("window", read):
         return limits
-    window = -(-read // _LARGE_WINDOW) * _LARGE_WINDOW
-    return limits | {"window": window, "window_source": "assumed"}
+    return limits | {"window": window_that_held(read, limits["window"]), "window_source": "assumed"}
 
 
 def split(transcript: Transcript, path: object) -> tuple[Request, list[Step]]:
@@ -83,77 +84,101 @@ def mirror(
     sums: Sequence[int] | None,
 ) -> None:
     """With `sums`, the steps that the session has already are kept."""
+    state = conversation.state
     kept = keep_common_start(conversation, sums) if sums is not None else 0
-    made = [entry_id for _, entry_id in conversation.state.matched[:kept]]
-    reading = transcript.reading
-    if reading:
-        # The reading is taken before any later compaction changes what it was a reading of.
-        later = (i for i in range(reading.steps, len(steps)) if isinstance(steps[i], Condensed))
-        stop = next(later, len(steps))
-        if kept <= stop:
-            made += _add_steps(conversation, steps[kept:stop], transcript.source)
-            lasting = _hidden_from_the_start(conversation, transcript.first_reading, steps)
-            _calibrate(conversation, reading, made[reading.steps :], lasting)
-    elif conversation.state.calibration:
+    is_changed = sums is not None and (kept < len(sums) or kept < len(state.matched))
+    # For each step, the entry that it became, or 0 for a checkpoint.
+    made = [entry_id for _, entry_id in state.matched[:kept]]
+    compactions = [i for i, step in enumerate(steps) if isinstance(step, Condensed)]
+    if transcript.reading is None and state.calibration:
         conversation.record(Calibrated(None))
-    made += _add_steps(conversation, steps[len(made) :], transcript.source)
-    if sums is not None and (kept < len(sums) or kept < len(conversation.state.matched)):
-        conversation.record(Matched(kept, list(zip(sums[kept:], made[kept:], strict=True))))
+    lasting = _hidden_from_the_start(conversation, transcript.first_reading, steps)
+    for start, end in pairwise([-1, *compactions, len(steps)]):
+        if end < kept:
+            continue
+        made += _add_messages(conversation, steps[len(made) : end])
+        # A reading is taken before a compaction changes what it was a reading of.
+        if reading := _last_reading(transcript, start, end):
+            _calibrate(conversation, reading, made[reading.steps :], lasting)
+        if end < len(steps) and isinstance(step := steps[end], Condensed):
+            made.append(_add_compaction(conversation, step, steps[end + 1 :], transcript.source))
+    calls = _calls(transcript, made)
+    same = sum(1 for _ in takewhile(bool, map(eq, state.calls, calls)))
+    if sums is not None and (is_changed or same < len(state.calls)):
+        added = list(zip(sums[kept:], made[kept:], strict=True))
+        conversation.record(Matched(kept, added, same))
+    for call in calls[same:]:
+        conversation.record(call)
     conversation.render()
 
 
-def _add_steps(conversation: Conversation, steps: Sequence[Step], source: str) -> list[int]:
-    """For each step, the entry that it became, or 0 for a checkpoint."""
-    made: list[int] = []
-    for _, group in groupby(steps, key=type):
-        run = list(group)
-        made += _add_messages(conversation, [step for step in run if isinstance(step, Said)])
-        made += [_add_compaction(conversation, s, source) for s in run if isinstance(s, Condensed)]
-    return made
+def _last_reading(transcript: Transcript, start: int, end: int) -> Reading | None:
+    """Of those between two compactions."""
+    if transcript.reading and start < transcript.reading.steps <= end:
+        return transcript.reading
+    for call in reversed(transcript.calls):
+        if call.steps is not None and start < call.steps <= end:
+            return Reading(call.usage.input, call.steps)
+    return None
 
 
-def _add_messages(conversation: Conversation, said: Sequence[Said]) -> list[int]:
-    if not said:
+def _calls(transcript: Transcript, made: Sequence[int]) -> list[Used]:
+    newest = list(accumulate(made, max, initial=0))
+    return [
+        Used(call.model, None if call.steps is None else newest[call.steps], call.usage, call.at)
+        for call in transcript.calls
+    ]
+
+
+def _add_messages(conversation: Conversation, steps: Sequence[Step]) -> list[int]:
+    raws = [step.raw for step in steps if isinstance(step, Said)]
+    if not raws:
         return []
-    arrivals = read_arrivals(
-        conversation.state.setup.format, [step.raw for step in said], "messages"
-    )
+    arrivals = read_arrivals(conversation.state.setup.format, raws, "messages")
     # A file records what was sent, so nothing in it is offloaded.
     return record_arrivals(conversation, arrivals, offload=False)
 
 
-def _add_compaction(conversation: Conversation, step: Condensed, source: str) -> int:
+def _add_compaction(
+    conversation: Conversation, step: Condensed, later: Sequence[Step], source: str
+) -> int:
     state = conversation.state
     if not state.ids:
         [entry_id] = _add_messages(conversation, [Said({"role": "user", "content": step.summary})])
         return entry_id
-    summary = Summary(state.ids[0], state.last_id, step.summary)
-    proposal = Proposal((summary,), f"Compacted by {source}", source)
-    checkpoint = checkpoints.drafted(
+    size = conversation.size()
+    before = step.tokens_before or size.used
+    # Where the log gives no figure, only what we saw go counts as saved: not what it hides.
+    spoken = takewhile(lambda each: isinstance(each, Said), later)
+    left = conversation.renderer.counter.text(step.summary)
+    left += _weight(conversation, [s for s in spoken if isinstance(s, Said) and s.repeated])
+    freed = round((size.estimate - size.counted.fixed - left) * size.scale.slope)
+    edit = Summary(state.ids[0], state.last_id, step.summary)
+    proposal = Proposal((edit,), f"Compacted by {source}", source)
+    drafted = checkpoints.drafted(
         conversation, proposal, "threshold" if step.automatic else "manual"
     )
-    before, after = step.tokens_before, step.tokens_after
+    after = step.tokens_after or max(left, before - freed)
     checkpoints.record(
-        conversation,
-        replace(
-            checkpoint,
-            tokens_before=before or checkpoint.tokens_before,
-            tokens_after=after or checkpoint.tokens_after,
-        ),
+        conversation, replace(drafted, tokens_before=before, tokens_after=after, by_agent=True)
     )
     return 0
+
+
+def _weight(conversation: Conversation, said: Sequence[Said]) -> int:
+    format, counter = conversation.state.setup.format, conversation.renderer.counter
+    return sum(counter.weigh(formats.parse_message(format, step.raw)).tokens for step in said)
 
 
 def _hidden_from_the_start(
     conversation: Conversation, first: Reading | None, steps: Sequence[Step]
 ) -> int:
-    said = [step.raw for step in steps[: first.steps if first else 0] if isinstance(step, Said)]
+    """A log that starts with more than any prompt unaccounted for lacks earlier messages too."""
+    said = [step for step in steps[: first.steps if first else 0] if isinstance(step, Said)]
     if first is None or len(said) < first.steps:
         return _LARGEST_HIDDEN_PROMPT
-    format, counter = conversation.state.setup.format, conversation.renderer.counter
-    held = sum(counter.weigh(formats.parse_message(format, raw)).tokens for raw in said)
     fixed = sum(item.tokens for item in conversation.renderer.fixed_items)
-    return min(_LARGEST_HIDDEN_PROMPT, first.tokens - held - fixed)
+    return min(_LARGEST_HIDDEN_PROMPT, first.tokens - _weight(conversation, said) - fixed)
 
 
 def _calibrate(

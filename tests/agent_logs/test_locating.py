@@ -1,0 +1,92 @@
+import json
+from pathlib import Path
+
+import pytest
+from platformdirs import user_config_path
+
+from context_lsp.agent_logs.locating import find_logs
+from context_lsp.core.paths import local_path, path_key
+from tests.support.logs import LOGS, claude_user, lines, vscode_request
+
+
+@pytest.fixture(autouse=True)
+def user(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for variable in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "OPENCODE_DB"):
+        monkeypatch.delenv(variable, raising=False)
+    return tmp_path
+
+
+def write(path, data):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return path
+
+
+def found(root):
+    return [log.path for log in find_logs(Path(root))]
+
+
+@pytest.mark.parametrize(
+    ("root", "name", "namesake"),
+    [
+        ("/w/café 😀", "-w-caf----", "/w/cafè 😎"),
+        ("/w/项目", "-w---", "/w/文档"),
+        ("/w/" + "x" * 220, "-w-" + "x" * 197 + "-ha51gn", "/w/" + "x" * 230),
+    ],
+)
+def test_claudes_folder_is_found_and_its_namesakes_are_not(user, root, name, namesake):
+    folder = user / ".claude/projects" / name
+    own = write(folder / "a.jsonl", lines(claude_user("a", "Hi", cwd=root)))
+    write(folder / "b.jsonl", lines(claude_user("a", "Hi", cwd=namesake)))
+    assert found(root) == [own]
+
+
+def test_an_accent_is_the_same_composed_or_not(user):
+    own = write(
+        user / ".claude/projects/-w-caf-/a.jsonl", lines(claude_user("a", "Hi", cwd="/w/café"))
+    )
+    assert found("/w/cafe\u0301") == [own]
+
+
+def test_gemini_cli_home_moves_geminis_logs(user, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(user / "other"))
+    project = user / "other/.gemini/tmp/w"
+    write(project / ".project_root", b"/w\n")
+    own = write(project / "chats/session-1.jsonl", lines(*LOGS["gemini-cli"]))
+    assert found("/w") == [own]
+
+
+def test_vs_codes_empty_chats_and_our_own_are_left_out(user):
+    storage = user_config_path("Code", appauthor=False, roaming=True) / "User/workspaceStorage/1"
+    write(storage / "workspace.json", json.dumps({"folder": "file:///w/a%20b"}).encode())
+    ours = vscode_request("Hi", "Hello") | {"agent": {"id": "contextLsp.chat"}}
+    for name, requests in {
+        "empty": [],
+        "ours": [ours],
+        "own": [vscode_request("Hi", "Yes")],
+    }.items():
+        chat = {"kind": 0, "v": {"sessionId": name, "requests": requests}}
+        write(storage / f"chatSessions/{name}.jsonl", lines(chat))
+    assert found("/w/a b") == [storage / "chatSessions/own.jsonl"]
+
+
+@pytest.mark.parametrize(
+    ("given", "windows", "path"),
+    [
+        ("file:///c%3A/My%20Work", True, "c:\\My Work"),
+        ("file:///C:/a", True, "C:\\a"),
+        ("file://server/share/a", True, "\\\\server\\share\\a"),
+        ("file://localhost/w/caf%C3%A9%2520", False, "/w/café%20"),
+        ("file:///w/c#", False, "/w/c#"),
+        ("/w/100%20", False, "/w/100%20"),
+    ],
+)
+def test_a_file_uri_names_its_path(given, windows, path):
+    assert local_path(given, windows) == path
+
+
+def test_letter_case_matters_except_on_windows():
+    spellings = ["c:\\Work\\App", "C:/work/app/", "\\\\?\\C:\\WORK\\app"]
+    assert len({path_key(each, windows=True) for each in spellings}) == 1
+    assert path_key("/Work", windows=False) != path_key("/work", windows=False)
