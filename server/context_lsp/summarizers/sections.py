@@ -1,6 +1,6 @@
 """The part of a summary that a model writes: a title, and lines under headings."""
 
-from itertools import zip_longest
+from operator import itemgetter
 
 from msgspec import Struct
 
@@ -18,6 +18,8 @@ HEADINGS = {
     "Next steps": "only what the conversation says comes next",
 }
 TITLE_HINT = "a title of a few words"
+# These hold the facts. It is the others that a small model pads.
+_LINES_A_TURN = {"Key decisions": 3, "Work done": 3}
 
 
 class Sections(Struct):
@@ -36,23 +38,23 @@ class Sections(Struct):
         """Sections take turns at the room. Of the work done, the end matters most."""
         if counter.text(self.write()) <= room:
             return self
-        queues = [
-            [(heading, line) for line in (lines[::-1] if heading == "Work done" else lines)]
+        turns = [
+            (place / _LINES_A_TURN.get(heading, 1), heading, line)
             for heading, lines in self.lines.items()
+            for place, line in enumerate(lines[::-1] if heading == "Work done" else lines)
         ]
         left, full = float(room), set()
         kept: dict[str, list[str]] = {heading: [] for heading in self.lines}
-        for turn in zip_longest(*queues):
-            for heading, line in filter(None, turn):
-                if heading in full:
-                    continue
-                opening = 0 if kept[heading] else counter.fraction(f"{_written(heading)}\n\n")
-                if opening + counter.fraction(f"{line}\n") > left:
-                    full.add(heading)
-                    line = "" if "\n" in line else first_sentences(line, left - opening, counter)
-                if line:
-                    left -= opening + counter.fraction(f"{line}\n")
-                    kept[heading].insert(0 if heading == "Work done" else len(kept[heading]), line)
+        for _, heading, line in sorted(turns, key=itemgetter(0)):
+            if heading in full:
+                continue
+            opening = 0 if kept[heading] else counter.fraction(f"{_written(heading)}\n\n")
+            if opening + counter.fraction(f"{line}\n") > left:
+                full.add(heading)
+                line = "" if "\n" in line else first_sentences(line, left - opening, counter)
+            if line:
+                left -= opening + counter.fraction(f"{line}\n")
+                kept[heading].insert(0 if heading == "Work done" else len(kept[heading]), line)
         return Sections(self.title, kept)
 
 
