@@ -20,7 +20,7 @@ _EXTENSIONS = set(
 )
 _IDENTIFIER = re.compile(r"\b[A-Za-z_]\w{7,}\b", re.ASCII)
 _COMPOUND = re.compile(r"[a-z][A-Z]|[A-Za-z0-9]_[A-Za-z0-9]")
-_INJECTED = ("<", "# AGENTS.md", "[Request interrupted", "Caveat:")
+_INJECTED = ("<", "# AGENTS.md", "[Request interrupted", "Caveat:", "Approved command prefix")
 
 
 def transcripts(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:

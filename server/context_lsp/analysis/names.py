@@ -8,6 +8,7 @@ from itertools import chain
 from msgspec import Struct
 
 from context_lsp.analysis.calls import argument_text
+from context_lsp.analysis.words import is_summary, typed_text
 from context_lsp.core.message import Call, Message, Result, Text
 
 _SEPARATORS_TO_SPACES = re.sub(rb"[^A-Za-z_.0-9-]", b" ", bytes(range(256)))
@@ -35,7 +36,11 @@ class Names(Struct):
     def read(self, message: Message) -> None:
         self.clock += 1
         weights: dict[str, float] = {}
-        for part in message.parts:
+        parts = message.parts
+        if message.role != "assistant" and not is_summary(message.prose):
+            # An agent's notices are full of names that the work never touched.
+            parts = (*message.results, Text(typed_text(message)))
+        for part in parts:
             if isinstance(part, Result):
                 found = names_in(part.text)
                 # One of a thousand names in a listing matters less than one of three.

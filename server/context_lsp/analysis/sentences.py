@@ -13,11 +13,11 @@ _SENTENCE_END = re.compile(
 _STOP = re.compile(r"[.!?؟।。！？].")
 _LINE = re.compile(r"\s*[^\n]+")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s|\d{1,2}、")
-_HEADING = re.compile(r"#{1,6} |\*\*[^*]{1,80}\*\*:?$")
+_HEADING = re.compile(r"#{1,6} |\*\*[^*]{1,80}(?<![.!?。！？])\*\*:?$")
 _WORD = re.compile(r"\w+")
 _PAIR = re.compile(f"(?={UNSPACED.pattern}{UNSPACED.pattern})")
 # In bytes, which follow tokens more closely than characters do.
-_SHORTEST, _LONGEST = 16, 360
+_SHORTEST, _LONGEST = 28, 360
 
 Layout = Literal["prose", "item", "heading", "row", "code"]
 

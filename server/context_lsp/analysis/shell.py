@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 _HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:^\s*\1\s*$|\Z)", re.M | re.S)
 _TOKEN = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|[^\s;&|<>'"])+|>>?&?|<|\|\||[;&|\n]""", re.S)
 _FILE = re.compile(r"(?!-|/dev/)[\w~./\\:@+-]{0,300}[^\W\d]\w*")
+_NAMED = re.compile(r"[\w~./-]*[\w-]\.\w{1,10}")
 _OPENED_TO_WRITE = re.compile(r"""\bopen\(\s*['"]([^'"\n]{1,300})['"]\s*,\s*['"][wa]""")
 
 
@@ -55,7 +56,7 @@ def _changes(words: list[str]) -> Iterator[Change]:
     program, *arguments = words[words[0] == "git" : end] or [""]
     paths = [word for word in arguments if not word.startswith("-") and not word.isdecimal()]
     if program == "sed" and any(word.startswith("-i") for word in arguments):
-        yield from (Change(path, "edited") for path in paths[1:])
+        yield from (Change(path, "edited") for path in paths[1:] if _NAMED.fullmatch(path))
     elif program in ("cp", "mv") and len(paths) == 2:
         yield from [Change(paths[0], "removed")] * (program == "mv")
         yield Change(paths[1], "edited")

@@ -44,7 +44,7 @@ class Document:
         *,
         plan: str = "",
         pins: Sequence[Entry] = (),
-        tail: Iterable[Message] = (),
+        tail: Sequence[Message] = (),
         masked: Iterable[Message] = (),
         kept: Collection[int] = (),
         recall: str = "",
@@ -59,7 +59,7 @@ class Document:
         for message in masked:
             self._names.read(message)
         self._below = {*kept, *(entry.id for entry in pins)}
-        self._ranking = Ranking(memory.record, focus)
+        self._ranking = Ranking(memory.record, focus, "\n".join(each.prose for each in tail))
 
     def write(self, room: int, words: int) -> str:
         """In about `room` tokens beyond the opening, notes and pins.

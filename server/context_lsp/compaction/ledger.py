@@ -1,8 +1,8 @@
 """The ledger: the files changed and the names in use, kept by code so that none is invented."""
 
+import collections
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from posixpath import commonpath
 
 from msgspec import Struct, field
 
@@ -14,7 +14,8 @@ from context_lsp.core.view import Entry
 from context_lsp.counting import Counter
 
 _URL = re.compile(r"https?://[^\s<>\"'`)\]}\\]{4,200}")
-_TEMPORARY = ("/tmp/", "/private/tmp/", "/var/folders/")
+_BACKUP = re.compile(r"\.\w{1,4}\.(?:bak|backup|orig|original|old|tmp|temp)\d*$")
+_TEMPORARY = re.compile(r"(?:/private)?/(?:tmp|var/folders)/|.*/AppData/Local/Temp/")
 _REMEMBERED_FILES, _REMEMBERED_URLS = 300, 20
 _SCRATCH_SHOWN = 3
 
@@ -52,14 +53,14 @@ class Ledger(Struct):
     def write_files(self, room: float, counter: Counter) -> str:
         """The newest first, under the folder that they share."""
         paths = list(reversed(self.files))
-        absolute = [path for path in paths if path.startswith("/")]
-        absolute = absolute or [path for path in paths if path[1:2] == ":"]
-        folder = commonpath(absolute).rstrip("/") if len(absolute) > 2 else ""
+        # Unless the whole project is in a temporary folder.
+        paths = [path for path in paths if not _TEMPORARY.match(path)] or paths
+        folder = _shared_folder(paths)
         lines = [f"- {path.removeprefix(folder and f'{folder}/')}" for path in paths]
-        if scratch := list(reversed(self.scratch)):
+        if scratch := [path for path in reversed(self.files | self.scratch) if path not in paths]:
             more = len(scratch) - _SCRATCH_SHOWN
             listed = ", ".join(scratch[:_SCRATCH_SHOWN]) + (f" and {more} more" if more > 0 else "")
-            lines.append(f"- Made by shell commands: {listed}")
+            lines.append(f"- Temporary, or made by a shell command: {listed}")
         taken = take(lines, room - counter.text(folder) - 8, counter)
         cut = [f"- and {len(lines) - len(taken)} more"] * (len(taken) < len(lines))
         return "\n".join([f"In {folder}:"] * bool(folder) + taken + cut) if taken else ""
@@ -70,7 +71,7 @@ class Ledger(Struct):
         was_changed = self.files.pop(known, None) is not None
         was_scratch = self.scratch.pop(known, None) is not None
         path = max(path, known, key=len)
-        is_scratch = was_scratch or change.kind == "written" or path.startswith(_TEMPORARY)
+        is_scratch = was_scratch or change.kind == "written" or _BACKUP.search(path)
         if change.kind != "removed":
             (self.scratch if is_scratch and not was_changed else self.files)[path] = entry_id
 
@@ -93,10 +94,23 @@ def take(pieces: Iterable[str], room: float, counter: Counter, joint: str = "\n"
     return taken
 
 
+def _shared_folder(paths: Sequence[str]) -> str:
+    """The deepest that holds most of the absolute paths, and at least three."""
+    absolute = [path for path in paths if _is_absolute(path)]
+    folders = (path[: slash.start()] for path in absolute for slash in re.finditer("/", path))
+    least = max(3, len(absolute) * 0.75)
+    return max(
+        (f for f, n in collections.Counter(folders).items() if n >= least), key=len, default=""
+    )
+
+
+def _is_absolute(path: str) -> bool:
+    return path.startswith("/") or path[1:2] == ":"
+
+
 def _is_same(one: str, other: str) -> bool:
     short, long = (one, other) if len(one) < len(other) else (other, one)
-    is_absolute = long.startswith("/") or long[1:2] == ":"
-    return one == other or (is_absolute and long.endswith(f"/{short}"))
+    return one == other or (_is_absolute(long) and long.endswith(f"/{short}"))
 
 
 def _touch(table: dict[str, int], key: str, entry_id: int) -> None:

@@ -45,7 +45,7 @@ def recent_turns(
     """Where the most whole turns start that fit in `room`; if none does, the most whole steps."""
     cuts = set(legal_cuts(messages))
     turns: list[int] = []
-    step = max(cuts, default=0)
+    step = len(messages)
     for index in reversed(range(len(messages))):
         room -= sum(counter.weigh(messages[index]))
         if room < 0 or len(turns) >= keep_turns:

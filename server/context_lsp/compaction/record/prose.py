@@ -1,12 +1,17 @@
-"""Cutting a message into pieces, each weighed by where it stands. 1 is a reply's usual opening."""
+"""Cutting a message into pieces, each weighed by where it stands."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
+from math import log
 
 from context_lsp.analysis.sentences import Layout, Sentence, sentences, size, terms
 from context_lsp.compaction.record.passages import Piece
 
 # In characters. A message of the user's up to this length is never cut.
 SHORT = 400
+# The weights of a reply's opening, and of the question or option that the user's answer takes up.
+OPENING, ANSWERED = 1.3, 1.5
 # Of a longer text than twice this, only the two ends are read.
 _ENDS = 100_000
 # An answer of at most this many tokens, such as "yes" or "do 2", leans on the reply before it.
@@ -15,6 +20,7 @@ _TERSE = 16
 _LAYOUTS: dict[Layout, float] = {"prose": 1, "item": 1, "row": 0.7, "code": 0.4, "heading": 0.3}
 _LINK = re.compile(r"\[([^\]\n]{1,200})\]\((?!https?:)[^)\n]{1,400}\)")
 _NUMBERED = re.compile(r"[\s#]*(\d{1,2})[.)、]")
+_DIGITS = re.compile(r"\d+")
 _LEADS_IN, _ASKS = (":", "："), ("?", "？", "؟")
 
 
@@ -23,77 +29,111 @@ def quoted(text: str, weight: float) -> list[Piece]:
     if len(text) <= SHORT:
         return [Piece(text, 0, weight)]
     found = list(sentences(_ends(text)))
+    # The lines of a log or listing open alike.
+    openings = Counter(_opening(sentence.text) for sentence in found)
     pieces = []
     for place, sentence in enumerate(found):
         distance = min(place, 2 * (len(found) - 1 - place))
         worth = _LAYOUTS[sentence.layout] * _wordiness(sentence.text) * (1 + distance / 4) ** -0.3
+        worth /= openings[_opening(sentence.text)] ** 0.5
         pieces.append(Piece(sentence.text, place, round(weight * worth, 2)))
     return pieces
 
 
-def reply(text: str, answer: str) -> list[Piece]:
-    """A reply that ends a turn. It opens with the outcome, and closes with an offer or question."""
+def reply(text: str, answer: str, calls: int = 0) -> list[Piece]:
+    """A reply that ends a turn. It opens with the outcome, and closes with an offer or question.
+
+    The more `calls` it reports on, the more of the history it stands for.
+    """
     found = _tidied(text)
-    weights = _by_position(found)
-    closing = [place for place, each in enumerate(found) if each.layout in ("prose", "item")][-2:]
+    work = 1 + log(1 + calls) / 10
+    weights = [each if each == OPENING else min(1.2, each * work) for each in _by_position(found)]
     is_terse = bool(answer) and size(answer) <= _TERSE
+    closing = [place for place, each in enumerate(found) if each.layout in ("prose", "item")][-2:]
     for place in closing:
         is_last = place == closing[-1] or found[place].text.endswith(_ASKS)
-        weights[place] = max(weights[place], (0.9 if is_last else 0.7) * (1.5 if is_terse else 1))
-    for place in _referred_to(found, answer) if is_terse else ():
-        weights[place] = max(weights[place], 1.5)
+        weights[place] = max(weights[place], (0.7 if is_last else 0.6) * (1.7 if is_terse else 1))
+        if is_terse and found[place].text.endswith(_ASKS):
+            weights[place] = ANSWERED
+    for place, weight in _referred_to(found, answer, is_terse) if len(answer) <= SHORT else ():
+        weights[place] = max(weights[place], weight)
     return _pieces(found, weights)
 
 
-def talk(text: str, weight: float) -> list[Piece]:
-    """What is said between calls: what the last one showed, and then what the next will be."""
+def talk(text: str, weight: float, reacts: bool = False) -> list[Piece]:
+    """What is said between calls: what the last one showed, and then what the next will be.
+
+    A brief remark only announces a call, unless it `reacts` to the user or to a failure.
+    """
     found = _tidied(text)
-    weights = [weight * each for each in _by_position(found)]
+    weight *= 1.2 if reacts else min(1.2, 0.6 + size(text) / 200)
+    weights = [weight * min(1, each) for each in _by_position(found)]
     if found:
         weights[-1] *= 0.6 if found[-1].text.endswith(_LEADS_IN) else 0.8
     return _pieces(found, weights)
 
 
 def _by_position(found: list[Sentence]) -> list[float]:
-    weights, said = [], 0.0
-    for sentence in found:
+    weights, said, is_led = [], 0.0, False
+    for place, sentence in enumerate(found):
         worth = _LAYOUTS[sentence.layout] * (1 if sentence.opens_line or said < 3 else 0.85)
-        weights.append(worth * (1.3 if said < 1 else (1 + said / 3) ** -0.35))
-        # A lead-in or heading says nothing yet, so what follows it is still the opening.
-        is_lead = sentence.layout == "heading" or sentence.text.endswith(_LEADS_IN)
-        said += 0.25 if is_lead or sentence.layout == "code" else 1
+        # What follows a heading or lead-in opens a part of its own.
+        weight = worth * (1 + said / (8 if is_led else 3)) ** -0.35
+        if said < 0.7 and sentence.layout != "heading":
+            weight = OPENING if sentence.layout in ("prose", "item") else 2 * weight
+        weights.append(0.1 if _opens_table(found, place) else weight)
+        # After a lead-in or a few words, little is said yet, and what follows is still the opening.
+        is_led = _is_lead(sentence)
+        said += 0.2 if is_led else min(1, 0.2 + size(sentence.text) / 24)
     return weights
 
 
-def _referred_to(found: list[Sentence], answer: str) -> list[int]:
-    """The numbered items that `answer` names, and the few sentences that share a word with it."""
+def _referred_to(found: list[Sentence], answer: str, is_terse: bool) -> Iterator[tuple[int, float]]:
+    """The options that `answer` chooses from, and the few sentences that share a word with it."""
     wanted, held = terms(answer), [terms(sentence.text) for sentence in found]
-    places = [
-        place
-        for place, sentence in enumerate(found)
-        if (number := _NUMBERED.match(sentence.text)) and number[1] in wanted
-    ]
-    for term in wanted:
+    numbers = {i: n[1] for i, each in enumerate(found) if (n := _NUMBERED.match(each.text))}
+    last_list = max((place for place, number in numbers.items() if number == "1"), default=0)
+    for place, number in numbers.items():
+        if number in wanted and (is_terse or place >= last_list):
+            yield place, ANSWERED
+        elif is_terse and place >= last_list:
+            yield place, 1
+    for term in wanted if is_terse else ():
         holders = [place for place, each in enumerate(held) if term in each]
-        places += holders if size(term) > 1 and len(holders) <= 2 else []
-    return places
+        if size(term) > 1 and len(holders) <= 2:
+            yield from ((place, 1.2) for place in holders)
 
 
 def _pieces(found: list[Sentence], weights: list[float]) -> list[Piece]:
-    pieces: list[Piece] = []
-    lead: int | None = None
-    line = lead
-    for place, (sentence, weight) in enumerate(zip(found, weights, strict=True)):
-        # A list stands under its lead-in, and a later sentence of an item under the first.
-        under = line if sentence.layout == "item" and not sentence.opens_line else lead
-        is_lead = sentence.layout == "heading" or sentence.text.endswith(_LEADS_IN)
-        if sentence.layout == "heading" or (sentence.layout == "prose" and lead != place - 1):
-            under = lead = None
-        pieces.append(Piece(sentence.text, place, round(weight, 2), under))
-        line = place if sentence.opens_line else line
-        if is_lead and sentence.layout != "code" and (sentence.layout != "item" or lead is None):
-            lead = place
+    pieces = []
+    for place, (sentence, lead) in enumerate(zip(found, _leads(found), strict=True)):
+        weight = weights[place]
+        # A few words that only lead to something come with that, and say nothing alone.
+        if _is_lead(sentence) and sentence.layout != "item" and size(sentence.text) < _TERSE:
+            weight *= 0.3 if place + 1 < len(found) else 1
+        pieces.append(Piece(sentence.text, place, round(weight, 2), lead))
     return pieces
+
+
+def _leads(found: list[Sentence]) -> Iterator[int | None]:
+    """For each, what it stands under: a heading or lead-in, a table's head, or an outer item."""
+    lead: int | None = None
+    outer: int | None = None
+    line = 0
+    for place, sentence in enumerate(found):
+        is_item, is_numbered = sentence.layout == "item", _NUMBERED.match(sentence.text)
+        if sentence.layout == "heading" or (sentence.layout == "prose" and lead != place - 1):
+            lead = outer = None
+        if is_item and not sentence.opens_line:
+            yield line
+            continue
+        line = place
+        yield lead if outer is None or is_numbered else outer
+        holds_items = is_item and (is_numbered or (outer is None and _is_lead(sentence)))
+        if holds_items or _opens_table(found, place):
+            outer = place
+        elif _is_lead(sentence) and not is_item:
+            lead, outer = place, None
 
 
 def _tidied(text: str) -> list[Sentence]:
@@ -102,13 +142,25 @@ def _tidied(text: str) -> list[Sentence]:
     for text_of, layout, opens_line in sentences(_LINK.sub(r"\1", _ends(text))):
         bare = " ".join(text_of.split())
         if layout != "code":
-            bare = bare.replace("**", "").lstrip("#").strip() + ":" * (layout == "heading")
+            bare = bare.replace("**", "").lstrip("#").strip()
+        if layout == "heading":
+            bare = bare.rstrip(":：") + ":"
         if not bare.startswith(("```", "~~~")) and bare.strip("-=*_|: "):
             space = "\n " if opens_line else " " * text_of[0].isspace()
-            found.append(
-                Sentence(space + bare.replace("::", ":", layout == "heading"), layout, opens_line)
-            )
+            found.append(Sentence(space + bare, layout, opens_line))
     return found
+
+
+def _is_lead(sentence: Sentence) -> bool:
+    return sentence.layout != "code" and sentence.text.endswith(_LEADS_IN)
+
+
+def _opens_table(found: list[Sentence], place: int) -> bool:
+    return found[place].layout == "row" and (not place or found[place - 1].layout != "row")
+
+
+def _opening(text: str) -> str:
+    return _DIGITS.sub("0", text.strip()[:14])[:10]
 
 
 def _wordiness(text: str) -> float:

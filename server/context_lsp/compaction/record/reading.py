@@ -51,7 +51,11 @@ def read(entries: Sequence[Entry], following: Sequence[Message], opening: bool) 
     return [
         passage
         for start, end in pairwise(starts)
-        for passage in _turn(said[start:end], said[end].typed if end < len(said) else last_answer)
+        for passage in _turn(
+            said[start:end],
+            said[end].typed if end < len(said) else last_answer,
+            is_latest=end == len(said) and not following,
+        )
         if passage.pieces
     ]
 
@@ -85,14 +89,18 @@ def read_back(text: str, entry_id: int) -> list[Passage]:
     return [passage for passage in passages if passage.pieces]
 
 
-def _turn(said: Sequence[_Said], answer: str) -> Iterator[Passage]:
+def _turn(said: Sequence[_Said], answer: str, is_latest: bool) -> Iterator[Passage]:
     """`answer` is what the user says next."""
     steps = [step for each in said for step in each.steps]
     last_call = max((index for index, each in enumerate(said) if each.steps), default=-1)
     spoken = [i for i, each in enumerate(said) if _assistant_text(each.entry.message)]
     last_spoken = max(spoken, default=-1)
+    # Some formats give each of several parallel calls a message of its own.
+    last_round = last_call
+    while last_round > 0 and said[last_round - 1].steps:
+        last_round -= 1
     weights = _CLOSED if last_spoken > last_call else _OPEN
-    left = len(steps)
+    left, reacts = len(steps), bool(said[0].typed)
     for index, (entry, typed, own_steps) in enumerate(said):
         message = entry.message
         speaker = one_line(message.name, 40).replace("[", "(")
@@ -100,8 +108,11 @@ def _turn(said: Sequence[_Said], answer: str) -> Iterator[Passage]:
         if typed:
             yield quote(entry.id, "user", typed, _request_weight(typed, steps), speaker)
         elif text := _assistant_text(message):
-            closes = index > last_call
-            pieces = prose.reply(text, answer) if closes else prose.talk(text, weights.talk)
+            if index > last_call:
+                pieces = prose.reply(text, answer, len(steps))
+            else:
+                pieces = prose.talk(text, weights.talk, reacts)
+            reacts = False
             yield Passage(entry.id, "assistant", pieces, len(pieces), speaker)
         if own_steps and left == len(steps) > 2:
             yield tally(entry.id, steps, weights.tally)
@@ -109,7 +120,10 @@ def _turn(said: Sequence[_Said], answer: str) -> Iterator[Passage]:
             left -= 1
             is_last = weights is _OPEN and left < _LAST_STEPS
             weight = _LAST_STEP_WEIGHT if is_last else weights.step
-            yield from _step(step, weight, is_unread=index >= last_spoken and index == last_call)
+            is_unread = is_latest and index >= max(last_spoken, last_round)
+            for passage in _step(step, weight, is_unread):
+                reacts = passage.kind != "step"
+                yield passage
 
 
 def _step(step: Step, weight: float, is_unread: bool) -> Iterator[Passage]:

@@ -1,8 +1,9 @@
 """Choosing the pieces that fill the record's room.
 
 1. Each message of the user's: a short one whole, and a long one's two ends.
-2. More of the long ones and of earlier summaries, up to the share of the user's words.
-3. Whatever is worth most: by its weight, by how recent it is, and by how much it says per token.
+2. What came of each: the best piece of the reply that ends its turn, and what the user took up.
+3. More of the long ones and of earlier summaries, up to the share of the user's words.
+4. Whatever is worth most: by its weight, by how recent it is, and by how much it says per token.
 """
 
 from collections import Counter
@@ -14,11 +15,16 @@ from msgspec.structs import replace
 
 from context_lsp.analysis.sentences import size, terms
 from context_lsp.compaction.record.passages import Passage, Piece
+from context_lsp.compaction.record.prose import ANSWERED, OPENING
 
 # With more than this, the user's messages would stand there with nothing that came of them.
 _MESSAGES_SHARE = 0.7
+# Of what they leave, and of the whole with those.
+_OUTCOMES_SHARE, _CLAIMS_SHARE = 0.6, 0.85
+# A piece of a long message that weighs less is taken for part of a log or listing.
+_PASTED = 0.35
 # How many of a conversation's first messages are taken to set it up.
-_OPENING = 10
+_FIRST_MESSAGES = 10
 _FOCUSED = 3
 _QUOTED = ("user", "system", "summary")
 _MISSES = 20
@@ -29,7 +35,8 @@ _Key = tuple[int, int]
 
 
 class Ranking:
-    def __init__(self, passages: Sequence[Passage], focus: str = "") -> None:
+    def __init__(self, passages: Sequence[Passage], focus: str = "", tail: str = "") -> None:
+        """`tail` is what is said after the passages."""
         self._passages = passages
         held = {
             (index, number): terms(piece.text)
@@ -37,7 +44,21 @@ class Ranking:
             for number, piece in enumerate(passage.pieces)
         }
         self._messages = _messages(passages, held)
-        self._pieces = _pieces(passages, held, focus)
+        self._pieces = _pieces(passages, held, focus, terms(tail))
+        self._outcomes: list[_Key] = []
+        self._written: list[_Key] = []
+        replies = {
+            index
+            for index, each in enumerate(passages)
+            if each.kind == "assistant" and any(piece.weight == OPENING for piece in each.pieces)
+        }
+        for index, number in self._pieces:
+            kind, weight = passages[index].kind, passages[index].pieces[number].weight
+            if kind in _QUOTED and weight >= _PASTED:
+                self._written.append((index, number))
+            elif kind == "assistant" and (weight == ANSWERED or index in replies):
+                self._outcomes.append((index, number))
+                replies -= {index} if weight != ANSWERED else set()
 
     def fitted(
         self, room: float, words: float, count: Callable[[str], float], below: Collection[int] = ()
@@ -73,8 +94,9 @@ class Ranking:
                     break
 
         take(self._messages, room * _MESSAGES_SHARE)
-        quoted = (key for key in self._pieces if passages[key[0]].kind in _QUOTED)
-        take(quoted, min(words, room * _MESSAGES_SHARE))
+        typed = used
+        take(self._outcomes, used + (room - used) * _OUTCOMES_SHARE)
+        take(self._written, min(used + words - typed, room * _CLAIMS_SHARE))
         take(self._pieces, room)
         return [
             replace(passages[index], pieces=[passages[index].pieces[n] for n in sorted(numbers)])
@@ -90,7 +112,7 @@ def _messages(passages: Sequence[Passage], held: dict[_Key, set[str]]) -> list[_
     worth: dict[_Key, float] = {}
     for ordinal, index in enumerate(indexes):
         passage = passages[index]
-        age = 0 if ordinal < _OPENING else len(indexes) - 1 - ordinal
+        age = 0 if ordinal < _FIRST_MESSAGES else len(indexes) - 1 - ordinal
         unlike = sum(map(rarity.__getitem__, words[index])) / (2 + len(words[index]))
         for number in {0, len(passage.pieces) - 1}:
             piece = passage.pieces[number]
@@ -100,9 +122,12 @@ def _messages(passages: Sequence[Passage], held: dict[_Key, set[str]]) -> list[_
     return sorted(worth, key=worth.__getitem__, reverse=True)
 
 
-def _pieces(passages: Sequence[Passage], held: dict[_Key, set[str]], focus: str) -> list[_Key]:
+def _pieces(
+    passages: Sequence[Passage], held: dict[_Key, set[str]], focus: str, tail: set[str]
+) -> list[_Key]:
     rarity = _rarity(held.values())
     wanted = {term for term in terms(focus) if rarity.get(term, 0) > 0.3}
+    said = _said(held, rarity, tail)
     last_id = max((passage.entry_id for passage in passages), default=0)
     first_request = next((passage for passage in passages if passage.kind == "user"), None)
     worth: dict[_Key, float] = {}
@@ -111,8 +136,9 @@ def _pieces(passages: Sequence[Passage], held: dict[_Key, set[str]], focus: str)
         passage = passages[key[0]]
         piece = passage.pieces[key[1]]
         lasts = passage.kind in ("system", "summary") or passage is first_request
-        recency = 1 if lasts else (1 + (last_id - passage.entry_id) / 20) ** -0.2
-        density = (0.1 + sum(map(rarity.__getitem__, held[key]))) / (size(piece.text) + 6)
+        fading = 0 if lasts else 0.5 if passage.kind == "step" else 0.2
+        recency = (1 + (last_id - passage.entry_id) / 20) ** -fading
+        density = (0.1 + said[key]) / (size(piece.text) + 10)
         worth[key] = piece.weight * recency * density**0.7
         if piece.text in seen:
             worth[key] *= 0.2
@@ -120,6 +146,26 @@ def _pieces(passages: Sequence[Passage], held: dict[_Key, set[str]], focus: str)
             worth[key] *= _FOCUSED
         seen.add(piece.text)
     return sorted(worth, key=worth.__getitem__, reverse=True)
+
+
+def _said(
+    held: dict[_Key, set[str]], rarity: dict[str, float], tail: set[str]
+) -> dict[_Key, float]:
+    """How much each piece says. Rare and long terms count most, and so do figures.
+
+    A term that comes up again is what the conversation is about, and counts most where it is new.
+    """
+    first = {term: key for key in reversed(held) for term in held[key]}
+    last = {term: key[0] for key in held for term in held[key]}
+    worth, said = {}, dict.fromkeys(held, 0.0)
+    for term, rare in rarity.items():
+        length = 8 if term.isdecimal() and len(term) > 1 else len(term.encode(errors="replace"))
+        worth[term] = rare * (length / 5) ** 0.7
+        if term in tail or last[term] > first[term][0]:
+            said[first[term]] += worth[term] * rare
+        else:
+            worth[term] *= 0.6
+    return {key: new + sum(map(worth.__getitem__, held[key])) for key, new in said.items()}
 
 
 def _rarity(texts: Iterable[set[str]]) -> dict[str, float]:

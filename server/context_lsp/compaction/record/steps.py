@@ -4,7 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from context_lsp.analysis.calls import command_of, describe, error_line, one_line, printed_lines
+from context_lsp.analysis.calls import (
+    changed_files,
+    command_of,
+    describe,
+    error_line,
+    one_line,
+    printed_lines,
+)
 from context_lsp.analysis.sentences import terms
 from context_lsp.compaction.record.passages import Passage, Piece
 from context_lsp.core.message import Call, Result
@@ -39,14 +46,16 @@ def steps_by_entry(entries: Sequence[Entry]) -> list[list[Step]]:
 
 
 def step_passage(step: Step, weight: float, is_unread: bool) -> Passage:
-    """A long result shows its opening only if the model has said nothing since."""
+    """A long result shows its opening only if the model has not seen it yet."""
     command = command_of(step.call)
     text = f"`{one_line(command, 120)}`" if command else describe(step.call)
     if step.result and (error := error_line(step.result)):
         # A refused edit or read is the model's slip, which it mends at once.
         piece = Piece(text + _ARROW + error, 0, max(weight, 0.5) if command else weight)
         return Passage(step.entry_id, "failure", [piece])
-    if step.result and (is_unread or len(step.result.text) < 3 * _OUTCOME_LENGTH):
+    is_short = step.result and len(step.result.text) < 3 * _OUTCOME_LENGTH
+    # An edit's result says only that it was made.
+    if step.result and (is_unread or is_short) and (command or not changed_files(step.call)):
         printed = " ".join(printed_lines(step.result.text[:2000]))
         if printed and (is_unread or len(printed) <= _OUTCOME_LENGTH):
             text += _ARROW + one_line(printed, _OUTCOME_LENGTH)

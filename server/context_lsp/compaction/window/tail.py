@@ -121,7 +121,7 @@ class Layout:
             size += (added := self._size(index, stubs.get(index)))
             dialogue += 0 if message.calls or message.results else added
             sizes[index] = size
-            borrowed = min(dialogue, document // 3) if index else document * 3 // 4
+            borrowed = min(dialogue, document // 6) if index else document * 3 // 4
             if index in cuts and size <= room + borrowed:
                 by_turn += [index] * (index in turns or index == indexes.start)
                 by_step += [index] * (size <= room * _SKELETON_SHARE)
