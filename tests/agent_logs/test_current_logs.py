@@ -238,13 +238,15 @@ async def test_codexs_prompt_counts_once_and_its_compaction_has_the_logs_figures
     assert (marker["tokensBefore"] // 100, marker["tokensAfter"]) == (300, 2100)
 
 
-async def test_with_no_figures_only_what_the_log_held_counts_as_saved(opened):
+@pytest.mark.parametrize(("goes_on", "after"), [(False, 89_000), (True, 8000)])
+async def test_a_saving_that_the_log_does_not_give_is_by_its_next_call_or_by_what_went(
+    opened, goes_on, after
+):
     turn = [codex_says("user", filler(1000)), codex_says("assistant", "Done")]
-    compacted = codex("compacted", message="The summary")
-    model = codex("turn_context", model="gpt-5")
-    chat = await opened(model, *turn, codex_usage(90_000), compacted, *turn, codex_usage(9000))
-    [marker] = (await chat("checkpoints"))["checkpoints"]
-    assert (round(marker["tokensBefore"], -2), round(marker["tokensAfter"], -2)) == (90_000, 89_000)
+    log = [codex("turn_context", model="gpt-5"), *turn, codex_usage(90_000)]
+    log += [codex("compacted", message="The summary"), *[*turn, codex_usage(9000)] * goes_on]
+    [marker] = (await (await opened(*log))("checkpoints"))["checkpoints"]
+    assert (round(marker["tokensBefore"], -2), round(marker["tokensAfter"], -2)) == (90_000, after)
 
 
 async def test_geminis_patches_edit_and_compact_its_history(opened):
@@ -263,6 +265,13 @@ async def test_geminis_patches_edit_and_compact_its_history(opened):
     places = [text.index(each) for each in ("The summary", "Got it", "Recent q", "Recent a")]
     assert (places, chat.gauge["checkpoints"]) == (sorted(places), 1)
     assert "Old" not in text and text.count("The summary") == 1
+
+
+async def test_a_damaged_tool_costs_only_its_line(opened):
+    broken = {"type": "namespace", "name": "files", "tools": [{"type": "function"}]}
+    tools = codex("response_item", type="additional_tools", role="developer", tools=[broken])
+    chat = await opened(tools, *LOGS["codex"])
+    assert (chat.gauge["used"] // 100, (await chat.warnings())[0]) == (50, "damagedLine")
 
 
 @pytest.mark.parametrize("source", ["claude-code", "codex", "gemini-cli"])

@@ -4,6 +4,7 @@ import zlib
 
 import pytest
 
+from context_lsp.counting import lookup_model
 from context_lsp.providers.overflow import read_overflow
 from tests.support.talk import assistant, text_in, turns, user
 
@@ -57,13 +58,11 @@ def test_another_error_is_no_overflow_even_in_a_full_window(status, message):
     assert read_overflow(status, {"error": {"message": message}}, 120_000, 128_000) is None
 
 
-@pytest.mark.parametrize(("window", "compacts"), [(128_000, False), (5500, True)])
-async def test_an_error_with_no_cause_is_judged_by_how_full_the_request_was(
-    editor, window, compacts
-):
+@pytest.mark.parametrize("compacts", [False, True])
+async def test_an_error_with_no_cause_is_judged_by_how_full_the_request_was(editor, compacts):
     chat = await editor.session(*turns(20), user("Go"), settings={"compactThreshold": 0.9})
     used = (await chat("prepare"))["breakdown"]["used"]
-    window = used * 4 // 3 if compacts else window
+    window = used * 4 // 3 if compacts else 128_000
     await chat("update", window=window)
     await chat("prepare")
     gauge = (await chat("prepare", rejected={"status": 400, "body": ""}))["breakdown"]
@@ -113,14 +112,15 @@ async def test_a_thinking_budget_is_reserved(editor):
     assert made["breakdown"]["blockAt"] == 200_000 - 31_024
 
 
-async def test_a_newer_model_has_its_familys_limits_and_says_so(editor):
-    made = await editor.call(
-        "create", model="claude-opus-9-9", format="anthropic", body={"messages": [user("Hi")]}
-    )
-    ready = await editor.call("prepare", sessionId=made["sessionId"])
+@pytest.mark.parametrize(
+    ("given", "code"), [({}, "assumedWindow"), ({"window": 1_000_000}, "assumedOutput")]
+)
+async def test_a_newer_model_has_its_familys_limits_and_says_so(editor, given, code):
+    chat = await editor.session(user("Hi"), model="claude-opus-9-9", format="anthropic", **given)
+    ready = await chat("prepare")
     [warning] = ready["breakdown"]["warnings"]
     assert (ready["breakdown"]["window"], ready["maxOutputTokens"]) == (1_000_000, 128_000)
-    assert warning["code"] == "assumedWindow" and "limits of claude-opus-" in warning["message"]
+    assert warning["code"] == code and lookup_model("claude-opus-9-9").like in warning["message"]
 
 
 def picture(number, padding=0):

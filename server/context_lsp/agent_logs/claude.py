@@ -93,7 +93,7 @@ class ClaudeCodeReader(LogReader):
             case "api-request-shape":
                 shape = table(record.get("shape"))
                 body = {key: tables(shape.get(key)) for key in ("system", "tools")}
-                self._shapes[text(record.get("shapeHash"))] = body
+                self._shapes[text(record.get("shapeHash"))] = self.checked(body)
             case "api-request" if body := self._shapes.get(text(record.get("shapeHash")), {}):
                 self._shapes[text(record.get("id"))] = body
             case _ if kind in _TITLES and (kind == "custom-title" or not self._is_named):
@@ -193,7 +193,9 @@ class ClaudeCodeReader(LogReader):
             pieces = attachment.get("systemPrompt")
             system = "\n\n".join(map(text, pieces)) if isinstance(pieces, list) else ""
             tools = tables([tool.get("schema") for tool in tables(attachment.get("tools"))])
-            self.body = {"system": system, "tools": tools or self.body.get("tools", [])}
+            self.body = self.checked(
+                {"system": system, "tools": tools or self.body.get("tools", [])}
+            )
 
     def _boundary(self, facts: Json) -> None:
         self._say_kept_lines()

@@ -110,7 +110,7 @@ class CodexReader(LogReader):
         message = parse_message(self.format, item)
         role = message.role
         if (role == "system" or item.get("type") == "additional_tools") and not self.steps:
-            self.body = self.body | {"input": [*self.body.get("input", ()), item]}
+            self.body = self.checked(self.body | {"input": [*self.body.get("input", ()), item]})
             # Newer models get the base instructions as a message instead.
             if message.prose == self.body.get("instructions"):
                 del self.body["instructions"]

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from context_lsp.core.transcript import Condensed, ModelCall, Reading, Said, Transcript
 from context_lsp.core.usage import Usage
-from context_lsp.formats import parse_message
+from context_lsp.formats import parse_message, read_tool, split_body
 from context_lsp.formats.fields import json_text
 from context_lsp.protocol.results import Notice
 from context_lsp.protocol.wire import Json
@@ -85,6 +85,15 @@ class LogReader(ABC):
         self.calls = [
             call if (call.steps or 0) < length else replace(call, steps=None) for call in self.calls
         ]
+
+    def checked(self, body: Json) -> Json:
+        """So that a damaged prompt or tool costs its line, and not the whole log."""
+        in_items = (
+            tool for item in tables(body.get("input")) for tool in tables(item.get("tools"))
+        )
+        for tool in (*split_body(self.format, body).tools, *in_items):
+            read_tool(tool)
+        return body
 
     def said(self, raw: Json) -> Said:
         parse_message(self.format, raw)

@@ -39,6 +39,7 @@ class ModelLimits(NamedTuple):
     like: str | None = None
 
 
+@lru_cache(maxsize=64)
 def lookup_model(model: str) -> ModelLimits | None:
     """None for a model of no known family, and for a local one, whose window its server decides."""
     model_id = read_model_id(model)
@@ -88,7 +89,6 @@ def _names(name: str) -> Iterator[str]:
         name = general
 
 
-@lru_cache(maxsize=64)
 def _newest_relative(name: str) -> str | None:
     """The newest listed model that is no newer than `name`, from its own line if there is one."""
     asked = _lineage(name)

@@ -17,7 +17,7 @@ from context_lsp.protocol.results import (
     Notice,
 )
 from context_lsp.sessions.conversation import Conversation, Size, shown
-from context_lsp.sessions.limits import window_warning
+from context_lsp.sessions.limits import limits_warning
 
 MANY_COMPACTIONS = 5
 _BYTES_PER_TOKEN = 4
@@ -108,7 +108,7 @@ def _unknown(
 def _warnings(conversation: Conversation, size: Size) -> Iterator[Notice]:
     state, renderer = conversation.state, conversation.renderer
     setup = renderer.setup
-    if warning := window_warning(setup):
+    if warning := limits_warning(setup):
         yield warning
     if hidden := sum(hidden_tokens(conversation, size)):
         yield Notice(

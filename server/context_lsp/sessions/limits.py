@@ -63,15 +63,22 @@ def max_output(conversation: Conversation) -> int:
     return min(conversation.state.setup.max_output or room, room)
 
 
-def window_warning(setup: StoredSetup) -> Notice | None:
+def limits_warning(setup: StoredSetup) -> Notice | None:
     window = f"{setup.window:,} tokens"
     if setup.window_source == "learned":
         cause = "The provider refused a request as too long"
         message = f"{cause}, so the window is now taken to be {window}."
         return Notice(code="learnedWindow", message=message)
-    if setup.window_source != "assumed":
-        return None
     listed = lookup_model(setup.model)
+    if setup.window_source != "assumed":
+        is_ours = not (setup.synced or setup.follows) and setup.max_output
+        if not (is_ours and listed and listed.like and listed.max_output == setup.max_output):
+            return None
+        return Notice(
+            code="assumedOutput",
+            message=f"{setup.model} is not in the catalogue, so it may write as much as "
+            f"{listed.like}: {setup.max_output:,} tokens. Set the real limit, if you know it.",
+        )
     if listed and listed.like and listed.window == setup.window:
         guess = f"{setup.model} is not in the catalogue, so it has the limits of {listed.like}"
         guess += f": {window}"

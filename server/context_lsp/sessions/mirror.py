@@ -18,6 +18,7 @@ from context_lsp.core.request import Request
 from context_lsp.core.transcript import Condensed, Reading, Said, Transcript
 from context_lsp.core.view import Summary
 from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.protocol.results import Trigger
 from context_lsp.protocol.setup import Setup
 from context_lsp.sessions import checkpoints
 from context_lsp.sessions.conversation import Conversation
@@ -101,7 +102,7 @@ def mirror(
         if reading := _last_reading(transcript, start, end):
             _calibrate(conversation, reading, made[reading.steps :], lasting)
         if end < len(steps) and isinstance(step := steps[end], Condensed):
-            made.append(_add_compaction(conversation, step, steps[end + 1 :], transcript.source))
+            made.append(_add_compaction(conversation, step, transcript, end))
     calls = _calls(transcript, made)
     same = sum(1 for _ in takewhile(bool, map(eq, state.calls, calls)))
     if sums is not None and (is_changed or same < len(state.calls)):
@@ -140,29 +141,38 @@ def _add_messages(conversation: Conversation, steps: Sequence[Step]) -> list[int
 
 
 def _add_compaction(
-    conversation: Conversation, step: Condensed, later: Sequence[Step], source: str
+    conversation: Conversation, step: Condensed, transcript: Transcript, place: int
 ) -> int:
     state = conversation.state
     if not state.ids:
         [entry_id] = _add_messages(conversation, [Said({"role": "user", "content": step.summary})])
         return entry_id
-    size = conversation.size()
-    before = step.tokens_before or size.used
-    # Where the log gives no figure, only what we saw go counts as saved: not what it hides.
-    spoken = takewhile(lambda each: isinstance(each, Said), later)
-    left = conversation.renderer.counter.text(step.summary)
-    left += _weight(conversation, [s for s in spoken if isinstance(s, Said) and s.repeated])
-    freed = round((size.estimate - size.counted.fixed - left) * size.scale.slope)
-    edit = Summary(state.ids[0], state.last_id, step.summary)
+    before = step.tokens_before or conversation.size().used
+    after = step.tokens_after or _size_after(conversation, step, transcript, place, before)
+    edit, source = Summary(state.ids[0], state.last_id, step.summary), transcript.source
     proposal = Proposal((edit,), f"Compacted by {source}", source)
-    drafted = checkpoints.drafted(
-        conversation, proposal, "threshold" if step.automatic else "manual"
-    )
-    after = step.tokens_after or max(left, before - freed)
+    trigger: Trigger = "threshold" if step.automatic else "manual"
+    drafted = checkpoints.drafted(conversation, proposal, trigger)
     checkpoints.record(
         conversation, replace(drafted, tokens_before=before, tokens_after=after, by_agent=True)
     )
     return 0
+
+
+def _size_after(
+    conversation: Conversation, step: Condensed, transcript: Transcript, place: int, before: int
+) -> int:
+    """By the next call, less what came since. With none, what the log hides is taken to stay."""
+    later = list(takewhile(lambda each: isinstance(each, Said), transcript.steps[place + 1 :]))
+    said = [each for each in later if isinstance(each, Said)]
+    left = conversation.renderer.counter.text(step.summary)
+    left += _weight(conversation, [each for each in said if each.repeated])
+    for call in transcript.calls:
+        if call.steps is not None and place < call.steps <= place + 1 + len(said):
+            new = [each for each in said[: call.steps - place - 1] if not each.repeated]
+            return max(left, call.usage.input - _weight(conversation, new))
+    size = conversation.size()
+    return max(left, before - round((size.estimate - size.counted.fixed - left) * size.scale.slope))
 
 
 def _weight(conversation: Conversation, said: Sequence[Said]) -> int:
