@@ -51,6 +51,7 @@ def search(conversation: Conversation, query: str) -> list[Answer]:
     }
     turns = _turns([passage for passage in index.dialogue() if state.has(passage.source)])
     starts = [turn.request.source if turn.request else 0 for turn in turns]
+    # A summary is a turn of its own, with nothing to show but what matches.
     turn_of = {
         passage: _Turn(passage._replace(start=0, end=0))
         if passage.kind == "summary"
@@ -83,14 +84,12 @@ def agents_summaries(conversation: Conversation) -> dict[int, Summary]:
     """By checkpoint. Ours say nothing that the entries do not, but an agent's may."""
     state = conversation.state
     return {
-        number: edit
-        for number in state.standing
-        for edit in state.checkpoints[number].edits
-        if isinstance(edit, Summary)
-        and edit.kind == "document"
-        and edit.text
-        # Only a document of ours comes with a memory.
-        and conversation.memory(number) is None
+        checkpoint.number: edit
+        for checkpoint in map(state.checkpoints.__getitem__, state.standing)
+        # One that was stored before `by_agent` existed is told by its title.
+        if checkpoint.by_agent or checkpoint.title == f"Compacted by {checkpoint.summarizer}"
+        for edit in checkpoint.edits
+        if isinstance(edit, Summary) and edit.text
     }
 
 

@@ -24,8 +24,11 @@ _QUOTATION = re.compile(
         [
             # What stands in backticks is code, whatever marks it holds.
             r"`[^`]*`",
-            *(rf"(?<!\d){opener}([^{closers}]+)[{closers}]" for opener, closers in _MARKS.items()),
-            r"(?<!\w)['‘‚](.{2,}?)['’‘](?!\w)",
+            *(
+                rf"(?<!\d){opener}([^{closers}]{{1,600}})[{closers}]"
+                for opener, closers in _MARKS.items()
+            ),
+            r"(?<!\w)['‘‚](.{2,600}?)['’‘](?!\w)",
         ]
     )
 )
