@@ -66,7 +66,7 @@ def instruction_findings(files: Sequence[InstructionUse], bar: Bar) -> list[Find
         _about(
             "repeatedInstructions",
             copy,
-            f"The text of {original.name} is sent twice, which adds {_size(copy)} to every "
+            f"The text of {_short(original.name)} is sent twice, which adds {_size(copy)} to every "
             "request. Remove the import or the file that repeats it.",
         )
         for copy, original in copies.items()
@@ -75,7 +75,7 @@ def instruction_findings(files: Sequence[InstructionUse], bar: Bar) -> list[Find
         _about(
             "largeInstructions",
             file,
-            f"{file.name} adds {_size(file)} to every request. Move what few tasks need to a "
+            f"{_short(file.name)} adds {_size(file)} to every request. Move what few tasks need to a "
             "skill, or to a file that is read on demand.",
         )
         for file in files
@@ -99,7 +99,7 @@ def _repeated_reads(uses: Sequence[FileUse], bar: Bar) -> Iterator[Finding]:
             overlap = f" ({again:,} over lines already read)" if again < len(group) - 1 else ""
             yield Finding(
                 code="repeatedRead",
-                message=f"{path} was read {times}{overlap}, and all but the last read take "
+                message=f"{_short(path)} was read {times}{overlap}, and all but the last read take "
                 f"{older:,} tokens. Compact to drop them.",
                 tokens=older,
                 ids=list(dict.fromkeys(use.id for use in group)),
@@ -108,14 +108,14 @@ def _repeated_reads(uses: Sequence[FileUse], bar: Bar) -> Iterator[Finding]:
 
 def _large_results(pieces: Sequence[Piece], bar: Bar) -> Iterator[Finding]:
     for piece in pieces:
-        if piece.kind != RESULTS or not bar.is_met(piece.tokens, 8000, 5):
+        if piece.kind != RESULTS or not bar.is_met(piece.tokens, 10_000, 5):
             continue
         call = piece.call
         if call and (reads := reads_of(call)):
-            subject = f"Reading {', '.join(read.path for read in reads[:3])}"
+            subject = f"Reading {', '.join(_short(read.path) for read in reads[:3])}"
             action = "Have the agent search it, and read only the lines that it needs."
         else:
-            subject = f"The result of `{one_line(describe(call), 80)}`" if call else "A result"
+            subject = f"The result of `{one_line(describe(call), 60)}`" if call else "A result"
             action = (
                 "Filter such output, or send it to a file and search that."
                 if call and command_of(call)
@@ -134,6 +134,11 @@ def _copies(files: Sequence[InstructionUse]) -> dict[InstructionUse, Instruction
         if other not in copies and sum(map(len, lines[one] & lines[other])) > size * 0.9:
             copies.setdefault(one, other)
     return copies
+
+
+def _short(path: str) -> str:
+    steps = one_line(path, 400).split("/")
+    return "/".join(["…", *steps[-3:]] if len(path) > 50 and len(steps) > 4 else steps)
 
 
 def _size(file: InstructionUse) -> str:

@@ -41,7 +41,8 @@ def turns_of(
     turns: list[Turn] = []
     size, answered, said, restating = start, False, set[str](), False
     for entry in entries:
-        # An agent that compacts may say the user's messages again.
+        # An agent that compacts says again what it keeps, up to its next call.
+        restating = restating and entry.id not in reported
         opens = bool(entry.typed) and not (restating and entry.typed in said)
         if not turns or (opens and answered):
             turns.append(Turn(first_id=entry.id, tokens=size, label=entry.typed))
@@ -50,7 +51,7 @@ def turns_of(
         if opens and not turn.label:
             turn.first_id, turn.label = entry.id, entry.typed
         said.add(entry.typed)
-        answered, restating = answered or entry.is_reply, restating and not entry.is_reply
+        answered, restating = answered or entry.is_reply, restating and not opens
         size = reported.get(entry.id) or size + int(entry.tokens * slope)
         if checkpoint := landed.get(entry.id):
             turn.compacted, turn.peak = True, max(turn.peak or 0, checkpoint.tokens_before)

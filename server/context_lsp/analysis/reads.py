@@ -17,6 +17,7 @@ _SILENT = ("cd", "echo", "printf", "pwd", "true", "set", "export")
 _SED_RANGE = re.compile(r"(\d{1,9})(?:,(\d{1,9}|\$))?p")
 _COUNT = re.compile(r"(?:-n ?|--lines[= ]|-)(\+?)(\d{1,9})\b")
 _FILE = re.compile(r"(?![-+]|\d+$|/dev/)[^*?$`(){}\n]{1,400}")
+_SUBSTITUTION = re.compile(r"\$\([^()]{0,400}\)|\$\{\w{1,80}\}|\$\w{1,80}(?=/)")
 _ABSOLUTE = re.compile(r"/|~|[A-Za-z]:/")
 
 
@@ -27,6 +28,12 @@ class Read(NamedTuple):
     first: int = 1
     last: int = _END
     share: float = 1
+
+    @property
+    def label(self) -> str:
+        """The file's name, with the lines if it is not read to its end."""
+        lines = f":{self.first}-{self.last}" if 0 < self.last < _END else ""
+        return posixpath.basename(joined("", self.path)) + lines
 
     def repeats(self, earlier: "Read") -> bool:
         """Whether most of the shorter of the two is in both. Pages may touch at their ends."""
@@ -80,12 +87,12 @@ def _asked_lines(arguments: dict[str, Any]) -> tuple[int, int]:
         named["startline"], named["endline"] = pair
     numbers = {key: value for key, value in named.items() if type(value) is int and value > 0}
     first = numbers.get("startline") or numbers.get("offset") or 1
-    return first, numbers.get("endline") or first + numbers.get("limit", _END) - 1
+    return first, numbers.get("endline") or min(_END, first + numbers.get("limit", _END) - 1)
 
 
 def _shell_reads(command: str, folder: str) -> list[Read]:
     reads, others = [], 0
-    for pipeline in pipelines(command):
+    for pipeline in pipelines(_SUBSTITUTION.sub("…", command)):
         program, *arguments = pipeline[0]
         if program == "cd" and arguments:
             folder = joined(folder, arguments[-1])

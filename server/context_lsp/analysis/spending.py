@@ -11,6 +11,8 @@ from context_lsp.protocol.explain import Finding, Turn, UsageTotals
 
 # Providers cache no prefix under 1,024 to 4,096 tokens.
 _LEAST_MISS = 4096
+# An agent's user does not write its requests, and can only make a large miss smaller.
+_LEAST_FOR_AN_AGENT = 20_000
 # The shortest time for which a provider keeps a cache.
 _CACHE_MINUTES = 5
 
@@ -43,36 +45,35 @@ def totals_of(calls: Sequence[Used]) -> UsageTotals | None:
 
 
 def cache_findings(
-    calls: Sequence[Used], checkpoints: Sequence[Compacted], turns: Sequence[Turn]
+    calls: Sequence[Used], checkpoints: Sequence[Compacted], turns: Sequence[Turn], by_agent: bool
 ) -> Iterator[Finding]:
-    """At most one. Its tokens are those of the worst miss, so that it ranks with the others."""
+    """At most one. Its tokens are the loss per call, since the other findings' are per request."""
     calls = [call for call in calls if call.last_id]
-    misses = list(_misses(calls, checkpoints))
+    least = _LEAST_FOR_AN_AGENT if by_agent else _LEAST_MISS
+    misses = [miss for miss in _misses(calls, checkpoints) if miss.tokens >= least]
     if not (misses and turns):
         return
-    worst = max(misses, key=lambda miss: miss.tokens)
+    worst, lost = max(misses, key=lambda miss: miss.tokens), sum(miss.tokens for miss in misses)
     starts = [turn.first_id for turn in turns]
 
     def turn_of(miss: _Miss) -> int:
         return max(1, bisect_right(starts, miss.call.last_id or 0))
 
-    if not any(call.usage.cache_read or call.usage.cache_write for call in calls):
-        if len(misses) < 2:
-            return
-        message = (
-            f"None of the {len(calls):,} calls used a prompt cache, so "
-            f"{sum(miss.tokens for miss in misses):,} repeated tokens were paid for in full. Turn "
-            "caching on, and keep the start of the request the same."
-        )
+    if any(call.usage.cache_read or call.usage.cache_write for call in calls):
+        cause, action = _cause(worst, by_agent)
+        often = f"{len(misses):,} times, worst " if len(misses) > 1 else ""
+        fact = f"The prompt cache missed {often}in turn {turn_of(worst)}{cause}"
+    elif len(misses) > 1:
+        fact = "No call used a prompt cache"
+        action = "Turn caching on, and keep the start of the request the same."
     else:
-        cause, action = _cause(worst)
-        others = f" It missed {len(misses):,} times in all." if len(misses) > 1 else ""
-        message = (
-            f"The prompt cache missed in turn {turn_of(worst)}{cause}, so {worst.tokens:,} tokens "
-            f"were paid for again.{others} {action}"
-        )
-    ids = dict.fromkeys(starts[turn_of(miss) - 1] for miss in (worst, *misses))
-    yield Finding(code="cacheMisses", message=message, tokens=worst.tokens, ids=list(ids))
+        return
+    yield Finding(
+        code="cacheMisses",
+        message=f"{fact}: {lost:,} tokens were paid for again, over {len(calls):,} calls. {action}",
+        tokens=lost // len(calls),
+        ids=list(dict.fromkeys(starts[turn_of(miss) - 1] for miss in (worst, *misses))),
+    )
 
 
 def _misses(calls: Sequence[Used], checkpoints: Sequence[Compacted]) -> Iterator[_Miss]:
@@ -85,20 +86,22 @@ def _misses(calls: Sequence[Used], checkpoints: Sequence[Compacted]) -> Iterator
             continue
         if (read := call.usage.cache_read) is not None:
             lost = min(before.usage.input, call.usage.input) - read
-            if lost >= max(_LEAST_MISS, read):
+            if lost >= read:
                 yield _Miss(lost, before, call)
 
 
-def _cause(miss: _Miss) -> tuple[str, str]:
+def _cause(miss: _Miss, by_agent: bool) -> tuple[str, str]:
+    """As far as it is known, and what to do."""
     before, call = miss.before, miss.call
     if before.model != call.model:
         return f", at the switch to {call.model}", "Switch models only after a compaction."
-    if not (before.at and call.at):
-        return "", "Keep the system prompt and tools unchanged, and compact before a long pause."
-    if (minutes := (call.at - before.at) / 60) >= _CACHE_MINUTES:
+    minutes = (call.at - before.at) / 60 if before.at and call.at else 0
+    if minutes >= _CACHE_MINUTES:
         length = f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:,.0f} hours"
         return f", after a pause of {length}", "Compact before a long pause."
-    return "", "Keep the system prompt, the tools and old messages unchanged during a session."
+    if by_agent:
+        return "", "Compact before a pause or a change of settings, so that a miss costs less."
+    return "", "Keep the system prompt, the tools and old messages the same during a session."
 
 
 def _total(figures: Iterable[int | None]) -> int | None:

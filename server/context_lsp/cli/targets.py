@@ -7,9 +7,9 @@ from pathlib import Path
 from context_lsp.cli.running import is_session, params_of, service
 from context_lsp.cli.terminal import console, plain
 from context_lsp.protocol import params
+from context_lsp.protocol.conversations import ConversationsParams
 from context_lsp.protocol.errors import RequestFailedError
-from context_lsp.sessions import workspace
-from context_lsp.sessions.service import Service
+from context_lsp.sessions.service import Service, default_home
 
 
 @asynccontextmanager
@@ -30,15 +30,16 @@ async def opened(
 
 
 async def newest() -> str:
-    """This folder's newest conversation, which is named on stderr."""
+    """This folder's newest conversation, logged or proxied, which is named on stderr."""
     here = str(Path.cwd())
-    found = (await workspace.agent_sessions(params.AgentSessionsParams(root=here))).sessions
-    if not found:
-        raise RequestFailedError(
-            "unreadableFile",
-            f"No agent has saved a session for {here}. Give a file or a session id.",
-        )
-    console(stderr=True).print(
-        plain(f"{found[0].source}: {found[0].title}\n{found[0].path}\n", "dim")
+    # Looking makes no store where there is none.
+    with service(default_home().exists()) as sessions:
+        listed = await sessions.watch.conversations(ConversationsParams(roots=[here]))
+    for found in listed.conversations:
+        if found.here and not found.sub_agent and (target := found.path or found.session_id):
+            title = f"{found.agent}: {found.title}" if found.agent else found.title
+            console(stderr=True).print(plain(f"{title}\n{target}\n", "dim"))
+            return target
+    raise RequestFailedError(
+        "unreadableFile", f"No agent has saved a session for {here}. Give a file or a session id."
     )
-    return found[0].path

@@ -2,6 +2,7 @@
 
 from itertools import accumulate
 
+from msgspec.structs import astuple
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
@@ -30,34 +31,51 @@ _BASES = {
 
 
 def draw_usage(breakdown: Breakdown) -> RenderableType:
-    parts = breakdown.categories
-    tokens = [getattr(parts, name) for name in parts.__struct_fields__]
-    headline = plain(breakdown.model, "bold")
-    headline.append(
-        f" · {breakdown.used:,} / {breakdown.window:,} tokens ({breakdown.percent:.1f}%)"
-    )
+    tokens = list(astuple(breakdown.categories))
+    is_log = breakdown.unknown is not None
+    if is_log:
+        # The buffer and the threshold are ours, and say nothing of when the agent compacts.
+        tokens[-2:] = sum(tokens[-2:]), 0
     legend = Table.grid(padding=(0, 1))
     for justify in ("left", "left", "right", "right"):
         legend.add_column(justify=justify, no_wrap=True)
     for (key, label, mark, colour), size in zip(_CATEGORIES, tokens, strict=True):
-        if size or key != "instructions":
+        if key in (breakdown.unknown or ()):
+            legend.add_row(Text(mark, colour), label, Text("unknown", "dim"), "")
+        elif size or not (key == "instructions" or (key == "buffer" and is_log)):
             share = f"{100 * size / breakdown.window:.1f}%"
             legend.add_row(Text(mark, colour), label, f"{size:,}", Text(f"{share:>6}", "dim"))
     body = Table.grid(padding=(0, 3))
     body.add_row(_grid(tokens), legend)
     starts = breakdown.compact_at
-    notes = f"Compaction starts at {starts:,} tokens ({100 * starts / breakdown.window:.0f}%)."
+    notes = [f"Compaction starts at {starts:,} tokens ({100 * starts / breakdown.window:.0f}%)."]
+    notes = [] if is_log else notes
     if count := breakdown.checkpoints:
-        notes += f" Compacted {'once' if count == 1 else f'{count} times'} so far."
-    rows: list[RenderableType] = [
-        headline,
-        "",
-        body,
-        "",
-        notes,
-        Text(_BASES[breakdown.basis], "dim"),
+        notes.append(f"Compacted {'once' if count == 1 else f'{count} times'} so far.")
+    rows: list[RenderableType] = [draw_headline(breakdown), "", body, ""]
+    rows += [" ".join(notes)] if notes else []
+    rows.append(Text(_BASES[breakdown.basis], "dim"))
+    return Group(*rows, *draw_warnings(warnings_of(breakdown)), *_details(breakdown))
+
+
+def warnings_of(breakdown: Breakdown) -> list[Notice]:
+    """Without the one about a prepared body, since looking prepares none."""
+    return [warning for warning in breakdown.warnings if warning.code != "cacheMarksDropped"]
+
+
+def draw_headline(breakdown: Breakdown) -> Text:
+    size = f" · {breakdown.used:,} / {breakdown.window:,} tokens ({breakdown.percent:.1f}%)"
+    return Text.assemble(plain(breakdown.model, "bold"), size)
+
+
+def categories_of(breakdown: Breakdown) -> list[tuple[str, int | None]]:
+    """Those that are in use, by label. `None` is unknown."""
+    return [
+        (label, None if key in (breakdown.unknown or ()) else tokens)
+        for (key, label, _, _), tokens in zip(
+            _CATEGORIES[:-2], astuple(breakdown.categories), strict=False
+        )
     ]
-    return Group(*rows, *draw_warnings(breakdown.warnings), *_details(breakdown))
 
 
 def draw_warnings(warnings: list[Notice]) -> list[Text]:

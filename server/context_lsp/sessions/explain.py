@@ -25,7 +25,7 @@ def explain(conversation: Conversation) -> Explanation:
     uses = groups.file_uses(pieces, state.setup.folder or "")
 
     outlines = _outlines(conversation, items)
-    calls = state.calls
+    calls = state.calls if state.setup.has_every_call else []
     checkpoints = [state.checkpoints[number] for number in state.standing]
     start = size.scale.up(size.counted.fixed)
     turns = turns_of(outlines, state.calls, checkpoints, slope, start, breakdown.used)
@@ -40,7 +40,7 @@ def explain(conversation: Conversation) -> Explanation:
         *findings.result_findings(pieces, uses, bar),
         *findings.unused_servers(servers, called, bar),
         *findings.instruction_findings(files, bar),
-        *cache_findings(calls, checkpoints, turns),
+        *cache_findings(calls, checkpoints, turns, by_agent=bool(state.setup.agent)),
     ]
     return Explanation(
         by_kind=groups.by_kind(pieces),

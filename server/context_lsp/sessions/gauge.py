@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from context_lsp.analysis.calls import describe, one_line
+from context_lsp.analysis.reads import reads_of
 from context_lsp.analysis.words import typed_text
 from context_lsp.core.limits import MIB
 from context_lsp.core.message import Call, Message, Text
@@ -162,6 +163,8 @@ def _items(conversation: Conversation, size: Size, drafted: int) -> list[Breakdo
         message, call = item.message, calls.get(index)
         if item.summary:
             label = f"Summary of entries {item.first_id} to {item.last_id}"
+        elif isinstance(call, Call) and (reads := reads_of(call)):
+            label = f"{', '.join(read.label for read in reads)} · result of {describe(call)}"
         elif isinstance(call, Call):
             label = f"Result of {describe(call)}"
         else:

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from context_lsp.workspace.files import Folder, setting, user_folder
+from context_lsp.core.paths import agent_home
+from context_lsp.workspace.files import Folder, setting
 from context_lsp.workspace.instructions import USER, Instructions, Origin
 from context_lsp.workspace.mcp_configs import ConfigFile
 
@@ -27,7 +28,7 @@ class Agent(NamedTuple):
 
 
 def _claude(found: Instructions) -> None:
-    folder, home = found.folder, user_folder("CLAUDE_CONFIG_DIR", ".claude")
+    folder, home = found.folder, agent_home("CLAUDE_CONFIG_DIR", ".claude")
     project = str(folder.repository or folder.path)
     own = USER.with_imports(None)
     found.add(home / "CLAUDE.md", own)
@@ -51,7 +52,7 @@ def _claude(found: Instructions) -> None:
 
 
 def _claude_state() -> Path:
-    return user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
+    return agent_home("CLAUDE_CONFIG_DIR", "") / ".claude.json"
 
 
 def _claude_configs(folder: Folder) -> Iterator[ConfigFile]:
@@ -62,7 +63,7 @@ def _claude_configs(folder: Folder) -> Iterator[ConfigFile]:
 
 
 def _codex(found: Instructions) -> None:
-    folder, home = found.folder, user_folder("CODEX_HOME", ".codex")
+    folder, home = found.folder, agent_home("CODEX_HOME", ".codex")
     config = _merged(found, _codex_configs(folder))
     names = ["AGENTS.override.md", "AGENTS.md"]
     # An empty override gives way here, but in a project it silences its folder.
@@ -80,13 +81,13 @@ def _codex(found: Instructions) -> None:
 
 def _codex_configs(folder: Folder) -> Iterator[ConfigFile]:
     keys = (("mcp_servers",),)
-    yield ConfigFile(user_folder("CODEX_HOME", ".codex") / "config.toml", None, keys)
+    yield ConfigFile(agent_home("CODEX_HOME", ".codex") / "config.toml", None, keys)
     for each in folder.from_repository:
         yield ConfigFile(each / ".codex" / "config.toml", folder.limit_of(each), keys)
 
 
 def _gemini(found: Instructions) -> None:
-    folder, home = found.folder, user_folder("GEMINI_CLI_HOME", "")
+    folder, home = found.folder, agent_home("GEMINI_CLI_HOME", "")
     config = _merged(found, _gemini_configs(folder))
     names = [*_strings(setting(config, "context", "fileName")), "GEMINI.md"]
     # A project may choose the names, so they must not lead out of the user's folder.
@@ -100,7 +101,7 @@ def _gemini(found: Instructions) -> None:
 
 
 def _gemini_configs(folder: Folder) -> Iterator[ConfigFile]:
-    home = user_folder("GEMINI_CLI_HOME", "")
+    home = agent_home("GEMINI_CLI_HOME", "")
     for each, limit in ((home, None), (folder.path, folder.limit_of(folder.path))):
         yield ConfigFile(each / ".gemini" / "settings.json", limit, variable=r"\$([A-Za-z_]\w*)")
 
@@ -126,7 +127,7 @@ def _opencode(found: Instructions) -> None:
 
 
 def _opencode_home() -> Path:
-    return user_folder("XDG_CONFIG_HOME", ".config") / "opencode"
+    return agent_home("XDG_CONFIG_HOME", ".config") / "opencode"
 
 
 def _opencode_configs(folder: Folder) -> Iterator[ConfigFile]:
@@ -137,7 +138,7 @@ def _opencode_configs(folder: Folder) -> Iterator[ConfigFile]:
 
 
 def _copilot(found: Instructions) -> None:
-    root, home = found.folder.path, user_folder("COPILOT_HOME", ".copilot")
+    root, home = found.folder.path, agent_home("COPILOT_HOME", ".copilot")
     origin, rules = found.origin(root), "instructions/**/*.instructions.md"
     found.add(home / "copilot-instructions.md", USER)
     found.add_rules(home.glob(rules), USER, "applyTo", always=False)
@@ -149,7 +150,7 @@ def _copilot(found: Instructions) -> None:
 
 
 def _copilot_configs(folder: Folder) -> Iterator[ConfigFile]:
-    yield ConfigFile(user_folder("COPILOT_HOME", ".copilot") / "mcp-config.json", None)
+    yield ConfigFile(agent_home("COPILOT_HOME", ".copilot") / "mcp-config.json", None)
     yield from _shared_configs(folder, ".vscode/mcp.json", ".mcp.json")
 
 

@@ -47,10 +47,6 @@ class Folder:
         return path.as_posix()
 
 
-def user_folder(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default)
-
-
 def read_inside(limit: Path | None, path: Path) -> str:
     """With no `limit`, the file is the user's own, and may be a link to anywhere."""
     try:

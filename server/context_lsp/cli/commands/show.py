@@ -2,18 +2,18 @@
 
 import asyncio
 from contextlib import nullcontext, suppress
-from pathlib import Path
 
 import click
+from rich.console import Group, RenderableType
 from rich.live import Live
 
-from context_lsp.cli.running import command, is_session, params_of, service
-from context_lsp.cli.terminal import console, plain, print_json
+from context_lsp.cli import targets
+from context_lsp.cli.explanation import WIDTH, draw_top_finding
+from context_lsp.cli.running import command, is_session, params_of
+from context_lsp.cli.terminal import console, print_json
 from context_lsp.cli.usage import draw_usage
 from context_lsp.protocol import params
-from context_lsp.protocol.errors import RequestFailedError
-from context_lsp.protocol.results import Breakdown
-from context_lsp.sessions import workspace
+from context_lsp.protocol.explain import ExplainParams
 from context_lsp.sessions.service import Service
 
 _WATCH_SECONDS = 0.2
@@ -39,32 +39,34 @@ async def show(
     TARGET is a request body, a list of messages, an agent's log, or a session id. Without it,
     this folder's newest agent session is shown. Nothing is stored.
     """
-    target = target or await _newest_agent_session()
-    stored = is_session(target)
-    with service(stored) as sessions:
-        if stored and (model or window):
+    target = target or await targets.newest()
+    async with targets.opened(target, model=model, window=window, follow=watch) as opened:
+        sessions, session_id = opened
+        if is_session(target) and (model or window):
             asked = params_of(params.UpdateParams, sessionId=target, model=model, window=window)
-            _print(await sessions.measure_session(asked, detail), as_json)
+            breakdown = await sessions.measure_session(asked, detail)
+            if as_json:
+                print_json(breakdown)
+            else:
+                console().print(draw_usage(breakdown))
             return
-        if not stored:
-            wanted = params_of(
-                params.ImportParams, path=target, model=model, window=window, follow=watch
-            )
-            target = (await sessions.import_file(wanted)).session_id
-        query = params.BreakdownParams(session_id=target, detail=detail)
-        if not watch:
-            _print(await sessions.breakdown(query), as_json)
-            return
-        # Ctrl-C is how a watch ends.
-        with suppress(asyncio.CancelledError):
-            await _watch(sessions, query, as_json)
+        query = params.BreakdownParams(session_id=session_id, detail=detail)
+        if watch:
+            # Ctrl-C is how a watch ends.
+            with suppress(asyncio.CancelledError):
+                await _watch(sessions, query, as_json)
+        elif as_json:
+            print_json(await sessions.breakdown(query))
+        else:
+            console().print(await _drawn(sessions, query))
 
 
-def _print(breakdown: Breakdown, as_json: bool) -> None:
-    if as_json:
-        print_json(breakdown)
-    else:
-        console().print(draw_usage(breakdown))
+async def _drawn(sessions: Service, query: params.BreakdownParams) -> RenderableType:
+    usage = draw_usage(await sessions.breakdown(query))
+    findings = (await sessions.explain(ExplainParams(session_id=query.session_id))).findings
+    if not findings:
+        return usage
+    return Group(usage, draw_top_finding(findings, min(WIDTH, console().width)))
 
 
 async def _watch(sessions: Service, query: params.BreakdownParams, as_json: bool) -> None:
@@ -74,25 +76,11 @@ async def _watch(sessions: Service, query: params.BreakdownParams, as_json: bool
         while True:
             now = await sessions.breakdown(params.BreakdownParams(session_id=query.session_id))
             if now.revision != revision:
-                revision, now = now.revision, await sessions.breakdown(query)
+                revision = now.revision
                 if live:
-                    live.update(draw_usage(now), refresh=True)
+                    live.update(await _drawn(sessions, query), refresh=True)
                 elif as_json:
-                    print_json(now, indent=None)
+                    print_json(await sessions.breakdown(query), indent=None)
                 else:
-                    output.print(draw_usage(now), "")
+                    output.print(await _drawn(sessions, query), "")
             await asyncio.sleep(_WATCH_SECONDS)
-
-
-async def _newest_agent_session() -> str:
-    here = str(Path.cwd())
-    found = (await workspace.agent_sessions(params.AgentSessionsParams(root=here))).sessions
-    if not found:
-        raise RequestFailedError(
-            "unreadableFile",
-            f"No agent has saved a session for {here}. Give a file or a session id to show.",
-        )
-    console(stderr=True).print(
-        plain(f"{found[0].source}: {found[0].title}\n{found[0].path}\n", "dim")
-    )
-    return found[0].path

@@ -1,0 +1,156 @@
+"""Drawing an explanation. What to do comes first, and nothing depends on colour."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from math import ceil
+from textwrap import TextWrapper
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from context_lsp.cli.terminal import plain, safe
+from context_lsp.cli.usage import categories_of, draw_headline, warnings_of
+from context_lsp.protocol.explain import Explanation, Finding, Group, Turn, UsageTotals
+
+WIDTH = 80
+_MOST_ROWS = 6
+_BAR_CELLS = 10
+_CHART_ROWS = 4
+_MOST_IDS = 6
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+
+
+def draw_explanation(explanation: Explanation, width: int) -> Text:
+    breakdown = explanation.breakdown
+    total = breakdown.categories.messages
+    sizes = (
+        f"{label}\N{NBSP}{'unknown' if tokens is None else f'{tokens:,}'}".replace(" ", "\N{NBSP}")
+        for label, tokens in categories_of(breakdown)
+        if tokens != 0
+    )
+    sections = (
+        ("What to do", [line for f in explanation.findings for line in _finding(f, width)]),
+        ("Messages by kind", _groups(explanation.by_kind, total, width, "")),
+        ("By tool", _groups(explanation.by_tool, total, width, "call")),
+        ("By file, read or changed", _groups(explanation.by_file, total, width, "call")),
+        ("Not in the log (estimated)", _hidden(explanation, width)),
+        ("Growth by turn", _chart(explanation.turns, width)),
+        ("Usage, as the provider reported it", _usage(explanation.usage, width)),
+    )
+    lines = [draw_headline(breakdown), _wrapped(", ".join(sizes), width, "")]
+    for title, rows in sections:
+        if body := list(rows):
+            lines += [Text(), Text(title, "bold"), *body]
+    # What is not in the log has its own section.
+    for warning in (each for each in warnings_of(breakdown) if each.code != "hiddenContext"):
+        lines += [Text(), _wrapped(f"Warning: {warning.message}", width, "", "yellow")]
+    return Text("\n").join(lines)
+
+
+def draw_top_finding(findings: Sequence[Finding], width: int) -> Text:
+    more = f"{len(findings) - 1} more, and " if len(findings) > 1 else ""
+    hint = Text(f"`context-lsp explain` shows {more}where the tokens went.", "dim")
+    return Text("\n").join([Text(), hint, _wrapped(findings[0].message, width, "", "yellow")])
+
+
+def _finding(finding: Finding, width: int) -> Iterator[Text]:
+    figure = f"{finding.tokens:>9,}  "
+    line = _wrapped(finding.message, width, " " * len(figure))
+    yield Text.assemble((figure, "yellow"), line[len(figure) :])
+    if ids := finding.ids:
+        listed = ", ".join(map(str, ids[:_MOST_IDS])) + ", …" * (len(ids) > _MOST_IDS)
+        yield _wrapped(f"{'Entries' if ids[1:] else 'Entry'} {listed}", width, " " * 11, "dim")
+
+
+def _groups(groups: Sequence[Group], total: int, width: int, unit: str) -> Iterator[Text]:
+    most = _MOST_ROWS if unit and len(groups) > _MOST_ROWS + 1 else len(groups)
+    for group in groups[:most]:
+        count = f"  {_counted(group.count, unit)}" if unit else ""
+        row = _share(group.tokens, total)
+        label = _ending(safe(" ".join(group.label.split())), width - len(row) - len(count))
+        yield Text.assemble(row, label, (count, "dim"))
+    if rest := groups[most:]:
+        row = _share(sum(group.tokens for group in rest), total)
+        yield Text.assemble(row, (f"{len(rest):,} more", "dim"))
+
+
+def _share(tokens: int, total: int) -> Text:
+    share = tokens / max(1, total)
+    bar = "█" * round(share * _BAR_CELLS)
+    percent = "<1%" if share < 0.005 else f"{share:.0%}"
+    return Text.assemble(f"{tokens:>9,}  {percent:>4} ", (f"{bar:<{_BAR_CELLS}}", "blue"), " ")
+
+
+def _hidden(explanation: Explanation, width: int) -> Iterator[Text]:
+    for item in explanation.hidden or ():
+        figure = "unknown" if item.tokens is None else f"~{item.tokens:,}"
+        yield Text(f"{figure:>9}  {_ending(safe(item.label), width - 11)}")
+
+
+def _chart(turns: Sequence[Turn], width: int) -> Iterator[Text]:
+    """Where there are more turns than columns, a column shows the largest of several."""
+    if len(turns) < 2:
+        return
+    room = max(10, width - 11)
+    step = ceil(len(turns) / room)
+    columns = [turns[start : start + step] for start in range(0, len(turns), step)]
+    cells = min(4, room // len(columns))
+    sizes = [max(max(turn.tokens, turn.peak or 0) for turn in column) for column in columns]
+    top = max(1, *sizes)
+    heights = [max(1, round(8 * _CHART_ROWS * size / top)) for size in sizes]
+
+    def spread(marks: Sequence[str]) -> str:
+        return "".join((mark * max(1, cells - 1)).ljust(cells) for mark in marks).rstrip()
+
+    for row in reversed(range(_CHART_ROWS)):
+        figure = f"{top:,}" if row == _CHART_ROWS - 1 else "" if row else "0"
+        bars = spread([_EIGHTHS[max(0, min(8, height - 8 * row))] for height in heights])
+        yield Text.assemble(f"{figure:>9} │", (bars, "blue"))
+    compacted = ["^" if any(turn.compacted for turn in column) else " " for column in columns]
+    if "^" in compacted:
+        yield Text(f"compacted  {spread(compacted)}")
+    last = str(len(turns)).rjust(len(spread("█" * len(columns))) - 2)
+    yield Text(f"     turn  1 {last}", "dim")
+    # The first turn also holds the system prompt and the tools.
+    gains = [(b.peak or b.tokens) - a.tokens for a, b in pairwise(turns)]
+    if (gain := max(gains)) > 0:
+        number = gains.index(gain) + 2
+        line = plain(f"{gain:>+9,}  in turn {number}, the most: {turns[number - 1].label}")
+        line.truncate(width, overflow="ellipsis")
+        yield line
+
+
+def _usage(usage: UsageTotals | None, width: int) -> Iterator[Text]:
+    if usage is None:
+        return
+    output = "" if usage.output is None else f" and {usage.output:,} out"
+    yield _wrapped(f"{_counted(usage.calls, 'call')}: {usage.input:,} tokens in{output}.", width)
+    if usage.cache_read is not None:
+        written = f", and {usage.cache_write:,} written to it" if usage.cache_write else ""
+        share = usage.cache_read * 100 // max(1, usage.input)
+        yield _wrapped(f"{usage.cache_read:,} ({share}%) were read from the cache{written}.", width)
+    if usage.cost is None:
+        yield _wrapped("The cost is unknown: a list price or a call's output is missing.", width)
+    else:
+        dollars = f"{usage.cost:,.2f}" if usage.cost >= 0.1 else f"{usage.cost:.4f}"
+        yield _wrapped(f"${dollars} at list prices.", width)
+
+
+def _wrapped(text: str, width: int, indent: str = "  ", style: str = "") -> Text:
+    wrapper = TextWrapper(width, indent, indent, break_long_words=False, break_on_hyphens=False)
+    lines = wrapper.fill(safe(text))
+    return Text(lines.replace("\N{NBSP}", " "), style)
+
+
+def _ending(label: str, cells: int) -> str:
+    """A path's end says the most."""
+    if cell_len(label) <= cells:
+        return label
+    label = label[-max(1, cells - 1) :]
+    while len(label) > 1 and cell_len(label) >= cells:
+        label = label[1:]
+    return f"…{label}"
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
