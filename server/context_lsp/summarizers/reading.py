@@ -39,7 +39,7 @@ _HINTS = "|".join(map(re.escape, [TITLE_HINT, *HEADINGS.values()]))
 _NOTHING = re.compile(
     r"(?i)(?:\d\.)?[-–—=*_\s(]{0,120}(?:(?:none|n/a|nothing)"
     r"(?: (?:yet|so far|at this time|at present|identified|mentioned|stated|noted))?"
-    rf"|{_HINTS})?[.)*_\s]{0, 8}"
+    rf"|{_HINTS})?[.)*_\s]{{0,8}}"
 )
 _HASHES = re.compile(r"^ {0,3}#{1,6} +(.*)")
 # How much a line stands out.
