@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import re
 
 import pytest
 
@@ -190,3 +191,60 @@ def test_the_same_body_comes_back_after_a_restart(home, opening):
         with Connection(home) as server:
             answers.append(server("sync", body=body, window=8000))
     assert answers[0] == answers[1] and answers[0]["changed"]
+
+
+@pytest.mark.parametrize("params", [{"agent": "opencode"}, {}])
+async def test_old_output_that_an_agent_clears_is_no_edit(editor, opening, params):
+    start, rest = [*opening, user("Read it"), call("c")], [*turns(20)[1:], user("Go on")]
+    _, chat = await sync(editor, [*start, result("c", "A zebra."), *rest], **params)
+    await chat.compact()
+    for more in ([], [assistant("Gone"), user("Again")]):
+        answer, same = await sync(editor, [*start, result("c", "Cleared."), *rest, *more], **params)
+        assert (same.id == chat.id) == answer["changed"] == bool(params)
+    assert 5 in (await chat("recall", query="zebra"))["ids"]
+
+
+async def test_an_opening_that_an_agent_writes_afresh_is_sent_afresh(editor):
+    def history(day, *prompt):
+        parts = [f"<session_context>\nToday is {day}.\n</session_context>", *prompt]
+        return [
+            user([{"type": "text", "text": text} for text in parts]),
+            *turns(20)[1:],
+            user("Go"),
+        ]
+
+    _, chat = await sync(editor, history("Monday", RULE), agent="gemini-cli", folder="/a")
+    await chat.compact()
+    answer, same = await sync(editor, history("Friday", RULE), agent="gemini-cli", folder="/a")
+    assert same.id == chat.id and answer["changed"]
+    assert "Friday" in text_in(answer["body"]) and "Monday" not in text_in(answer["body"])
+    answer, same = await sync(editor, history("Friday"), agent="gemini-cli", folder="/a")
+    assert same.id == chat.id and RULE in text_in(answer["body"])
+    _, other = await sync(editor, history("Friday", RULE), agent="gemini-cli", folder="/b")
+    assert other.id != chat.id
+
+
+async def test_what_a_panel_attaches_to_the_newest_message_alone_does_not_branch(editor, opening):
+    history, sessions = list(opening), set()
+    for n in range(4):
+        sessions.add((await sync(editor, [*history, user(f"Open: a.py\nQuestion {n}")]))[1].id)
+        history += [user(f"Question {n}"), assistant("Yes")]
+    assert len(sessions) == 1
+
+
+async def test_thinking_from_before_a_compaction_stays_out_and_newer_stays_in(editor, opening):
+    async def sent(history):
+        body = {"model": "claude-opus-5-5", "max_tokens": 99, "messages": history}
+        return await editor.call("sync", body=body, format="anthropic")
+
+    def thought(name):
+        thinking = {"type": "thinking", "thinking": "", "signature": f"signed-{name}"}
+        return [assistant([thinking, {"type": "text", "text": name}]), user("And?")]
+
+    history = [*opening, *turns(20), user("Go"), *thought("early")]
+    chat = Chat(editor, (await sent(history))["sessionId"])
+    await chat.compact()
+    # This reply was written to the body from before.
+    earlier = (await sent(history := history + thought("meanwhile")))["body"]
+    later = (await sent(history + thought("late")))["body"]
+    assert extends(later, earlier) and re.findall(r"signed-(\w+)", str(later)) == ["late"]

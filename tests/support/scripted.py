@@ -32,7 +32,7 @@ ROUTES = {
     r"/api/chat$": "ollama",
 }
 # Rules for what context-lsp writes by itself, which providers do not hold agents to.
-TOLERATED = {"a cache mark", "a call with its id, but without its reasoning"}
+TOLERATED = {"a call with its id, but without its reasoning"}
 # The tools with which Claude Code, Gemini CLI, opencode and Codex read a file.
 READERS = {
     "Read": lambda path: {"file_path": path},

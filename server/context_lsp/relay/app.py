@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from context_lsp.core.limits import MAX_REQUEST_BYTES
 from context_lsp.formats.api import Api
+from context_lsp.providers import PASSTHROUGH_HEADER
 from context_lsp.relay.exchange import Exchange
 from context_lsp.relay.headers import why_refused
 from context_lsp.relay.options import Options
@@ -16,8 +17,6 @@ from context_lsp.relay.report import Report
 from context_lsp.relay.turns import Turn, format_at
 from context_lsp.relay.upstream import Upstream
 from context_lsp.sessions.service import Service
-
-PASSTHROUGH_HEADER = "x-context-lsp-passthrough"
 
 
 class App:

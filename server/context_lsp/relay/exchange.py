@@ -97,7 +97,7 @@ class Exchange:
                 break
         # The fault may be in what we wrote, and that must not cost the request.
         is_ours = turn.rewritten and response.status_code in _REFUSALS
-        if is_ours and not read_overflow(response.status_code, error):
+        if is_ours and not turn.is_overflow(response.status_code, error):
             own = await self._ask(data, None)
             if own.is_success:
                 await turn.was_refused()

@@ -47,6 +47,8 @@ class Turn:
         self._params: SyncParams | None = None
         # The ids of the session and of the body that it handed out.
         self._synced: tuple[str, str] | None = None
+        # Our count of that body, and the window.
+        self._size = 0, 0
         self._retries = 0
         self._key = 0
 
@@ -67,6 +69,9 @@ class Turn:
             body = await self._service.preview_sync(self._params)
             self.rewritten = None if body is self._params.body else serialize(body)
 
+    def is_overflow(self, status: int | None, error: Any) -> bool:
+        return read_overflow(status, error, *self._size) is not None
+
     async def shrink(self, status: int | None, error: Any) -> bool:
         """After an error: whether it was an overflow, and there is now a smaller body to send."""
         if not (self._params and self._synced) or self._retries == _MOST_RETRIES:
@@ -74,7 +79,7 @@ class Turn:
         self._retries += 1
         refused = self.rewritten
         async with self._failing_open():
-            if read_overflow(status, error):
+            if self.is_overflow(status, error):
                 rejected = Rejected(status=status, body=error, prepare_id=self._synced[1])
                 await self._sync(replace(self._params, rejected=rejected))
         return self.rewritten != refused
@@ -127,6 +132,7 @@ class Turn:
         result = await self._service.sync(params)
         self.rewritten = serialize(result.body) if result.changed else None
         self._synced = result.session_id, result.prepare_id
+        self._size = result.breakdown.used, result.breakdown.window
         self._report.sessions[self._key] = result.session_id
         self._report.synced(result.session_id, result.breakdown, params)
 

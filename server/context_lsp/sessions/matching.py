@@ -13,9 +13,8 @@ def checksum(data: bytes) -> int:
     return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
 
 
-def prefix_hashes(conversation: str | None, sums: Sequence[int]) -> list[int]:
-    """By length, from 0. Those of two conversations with ids of their own never meet."""
-    seed = checksum(repr(conversation or "").encode())
+def prefix_hashes(seed: int, sums: Sequence[int]) -> list[int]:
+    """By length, from 0."""
     return list(accumulate(sums, lambda *pair: checksum(b"%d %d" % pair), initial=seed))
 
 

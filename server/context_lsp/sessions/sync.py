@@ -8,19 +8,19 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import takewhile
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
-from context_lsp import formats
 from context_lsp.analysis.words import is_summary
 from context_lsp.compaction.contract import Proposal
 from context_lsp.core.events import Matched, Rewound
-from context_lsp.core.state import reaches
+from context_lsp.core.message import Message, Other
 from context_lsp.core.stored_setup import StoredSetup
-from context_lsp.core.view import Item, Summary, arrange, masked
-from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+from context_lsp.core.view import Summary
+from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.params import SyncParams
 from context_lsp.protocol.results import SyncResult
 from context_lsp.protocol.wire import Json
@@ -28,32 +28,15 @@ from context_lsp.sessions import checkpoints
 from context_lsp.sessions.configure import configured, record_setup, with_request
 from context_lsp.sessions.conversation import Conversation
 from context_lsp.sessions.fork import copy_history
-from context_lsp.sessions.intake import Arrival, read_arrivals, record_arrivals
+from context_lsp.sessions.incoming import Incoming, Recent
+from context_lsp.sessions.intake import Arrival, record_arrivals
 from context_lsp.sessions.limits import find_limits
-from context_lsp.sessions.matching import checksum, common_start, last_entry, prefix_hashes
+from context_lsp.sessions.matching import common_start, last_entry
 from context_lsp.sessions.prepare import prepare
 from context_lsp.sessions.registry import Registry
 from context_lsp.sessions.session import Session
-from context_lsp.sessions.usage import prepared_body, record_usage
-
-
-class Incoming:
-    """A request, taken apart."""
-
-    def __init__(self, params: SyncParams) -> None:
-        self.params = params
-        self.format = params.format or formats.detect_format(params.body)
-        self.request = formats.split_body(self.format, params.body)
-        self.sums = [checksum(formats.fingerprint(self.format, m)) for m in self.request.history]
-        self.hashes = prefix_hashes(f"{self.format} {params.conversation}", self.sums)
-        model = params.model or params.body.get("model")
-        if not (model and isinstance(model, str)):
-            raise InvalidParamsError("model", "is required, unless `body` names one")
-        self.model = model
-
-    def arrivals(self, start: int) -> list[Arrival]:
-        where = f"body.{formats.history_key(self.format)}"
-        return read_arrivals(self.format, self.request.history[start:], where, start)
+from context_lsp.sessions.splice import spliced
+from context_lsp.sessions.usage import current_body, prepared_body, record_usage
 
 
 class _BranchedError(Exception):
@@ -63,13 +46,13 @@ class _BranchedError(Exception):
 class Syncing:
     def __init__(self, sessions: Registry) -> None:
         self._sessions = sessions
+        self._recent = Recent()
         # Two requests that open alike must not both make a session.
         self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
     async def sync(self, params: SyncParams) -> SyncResult:
-        incoming = await asyncio.to_thread(Incoming, params)
-        opening = incoming.hashes[0 if params.conversation or not incoming.sums else 1]
-        lock = self._locks.setdefault(opening, asyncio.Lock())
+        incoming = await asyncio.to_thread(Incoming, params, self._recent)
+        lock = self._locks.setdefault(incoming.starts[0], asyncio.Lock())
         while True:
             try:
                 async with lock:
@@ -91,14 +74,13 @@ class Syncing:
 
     async def preview(self, params: SyncParams) -> Json:
         """The body with the edits that stand. It is `params.body` itself if there are none."""
-        incoming = await asyncio.to_thread(Incoming, params)
-        session = self._find(incoming)
-        return await session.read(partial(_edited, incoming)) if session else params.body
+        incoming = await asyncio.to_thread(Incoming, params, self._recent)
+        if (session := self._find(incoming)) is None:
+            return params.body
+        return await session.read(lambda c: spliced(incoming, incoming.known_start(c), c))
 
     def _find(self, incoming: Incoming) -> Session | None:
-        # With no id, an empty start is no sign of the same conversation.
-        skipped = 0 if incoming.params.conversation or not incoming.sums else 1
-        session_id = self._sessions.database.longest_match(incoming.hashes[skipped:])
+        session_id = self._sessions.database.longest_match(incoming.starts)
         return self._sessions.get(session_id) if session_id else None
 
     async def _store(self, incoming: Incoming) -> Session:
@@ -128,7 +110,7 @@ class Syncing:
 
 def _record(incoming: Incoming, limits: dict[str, Any], conversation: Conversation) -> None:
     state, params = conversation.state, incoming.params
-    kept = common_start(conversation, incoming.sums)
+    same, kept = common_start(conversation, incoming.sums), incoming.known_start(conversation)
     arrivals = incoming.arrivals(kept)
     dropped = state.ids_after(last_entry(conversation, kept))
     course = _course(incoming, conversation, kept, dropped, arrivals) if dropped else "append"
@@ -145,15 +127,31 @@ def _record(incoming: Incoming, limits: dict[str, Any], conversation: Conversati
     if course == "replace":
         conversation.record(Rewound(dropped[0] - 1))
     elif course == "restart":
-        kept, arrivals, answered = 0, incoming.arrivals(0), None
+        same, kept, arrivals, answered = 0, 0, incoming.arrivals(0), None
         _record_restart(conversation)
     # Each rewrite costs a cache miss, so nothing is offloaded unless the client asks for that.
     offload = "largeOutputBytes" in setup.settings
     epoch = answered.epoch if answered else None
     ids = record_arrivals(conversation, arrivals, offload=offload, epoch=epoch)
-    if ids or kept != len(state.matched) or conversation.change.events:
-        conversation.record(Matched(kept, list(zip(incoming.sums[kept:], ids, strict=True))))
-        conversation.change.prefixes = dict(enumerate(incoming.hashes[kept:], kept))
+    if same != len(state.matched) or conversation.change.events:
+        ids = [entry_id for _, entry_id in state.matched[same:kept]] + ids
+        conversation.record(Matched(same, list(zip(incoming.sums[same:], ids, strict=True))))
+        # The first hash may stand for the first reply.
+        shortest = same if same > 1 else 0
+        conversation.change.prefixes = dict(enumerate(incoming.hashes[shortest:], shortest))
+        _count(conversation, arrivals)
+
+
+def _count(conversation: Conversation, arrivals: Sequence[Arrival]) -> None:
+    """A running count will do, unless the provider may now drop reasoning or load tools."""
+    weights = conversation.view.weights.values()
+    begins_turn = any(arrival.message.role == "user" for arrival in arrivals)
+    is_odd = any(type(part) is Other for arrival in arrivals for part in arrival.message.parts)
+    if is_odd or (begins_turn and any(weight.reasoning for weight in weights)):
+        conversation.render()
+    # Most bodies fit, and then `prepare` finds this one recorded and has nothing to write.
+    if conversation.size().used <= conversation.renderer.budget.block_at:
+        conversation.record(current_body(conversation))
 
 
 def _course(
@@ -163,20 +161,32 @@ def _course(
     dropped: list[int],
     arrivals: Sequence[Arrival],
 ) -> Literal["branch", "replace", "restart"]:
-    """For a request that lacks the session's last entries. Only an id shows that it is the same."""
-    if not incoming.params.conversation:
-        return "branch"
-    gone, new = [e.message for e in conversation.entries(dropped)], [a.message for a in arrivals]
-    if not any(message.role == "assistant" for message in gone):
+    """For a request that lacks the session's last entries."""
+    has_id = bool(incoming.params.conversation)
+    gone = list(takewhile(_is_no_reply, (e.message for e in conversation.entries(dropped))))
+    new = [arrival.message for arrival in arrivals]
+    if len(gone) == len(dropped):
+        asked = list(takewhile(_is_no_reply, new))
+        said, was_said = ("\n".join(message.text for message in each) for each in (asked, gone))
         # Agents add to a message that got no answer, and send it again.
-        said = "\n".join(message.text for message in new)
-        return "replace" if all(message.text in said for message in gone) else "branch"
+        grew = all(message.text in said for message in gone)
+        if len(asked) == len(new):
+            return "replace" if has_id and grew else "branch"
+        # Panels attach the open files to the newest message, and take them off once it is answered.
+        shrank = all(message.text in was_said for message in asked)
+        return "replace" if grew or shrank else "branch"
+    if not has_id:
+        return "branch"
     start = conversation.entries([entry_id for _, entry_id in conversation.state.matched[:kept]])
     if any(entry.message.role == "assistant" for entry in start):
         return "branch"
     # Its own compaction leaves at most the opening, then a summary, and perhaps its last turns.
     compacted = any(message.role == "assistant" or is_summary(message.prose) for message in new)
     return "restart" if compacted else "branch"
+
+
+def _is_no_reply(message: Message) -> bool:
+    return message.role != "assistant"
 
 
 def _record_restart(conversation: Conversation) -> None:
@@ -190,7 +200,7 @@ def _record_restart(conversation: Conversation) -> None:
 def _branch(
     incoming: Incoming, limits: dict[str, Any], source: Conversation, copy: Conversation
 ) -> None:
-    state, kept = source.state, common_start(source, incoming.sums)
+    state, kept = source.state, incoming.known_start(source)
     record_setup(copy, replace(state.setup, fork_of=source.id))
     if kept:
         copy_history(source, copy, last_entry(source, kept), state.standing)
@@ -200,33 +210,7 @@ def _branch(
 
 
 def _body(incoming: Incoming, conversation: Conversation) -> Json:
-    if common_start(conversation, incoming.sums) != max(
-        len(incoming.sums), len(conversation.state.matched)
-    ):
+    kept = common_start(conversation, incoming.sums)
+    if kept != max(len(incoming.sums), len(conversation.state.matched)):
         raise _BranchedError
-    conversation.render()
-    return _edited(incoming, conversation)
-
-
-def _edited(incoming: Incoming, conversation: Conversation) -> Json:
-    """The request, with those edits that cover only messages which it has."""
-    state, kept = conversation.state, common_start(conversation, incoming.sums)
-    own = {
-        i: raw for (_, i), raw in zip(state.matched[:kept], incoming.request.history, strict=False)
-    }
-    first, last = next(iter(own), 0), last_entry(conversation, kept)
-    standing = (state.checkpoints[number] for number in state.standing)
-    edits = [edit for c in standing if first <= reaches(c) <= last for edit in c.edits]
-    offloads = [mask for entry_id, mask in state.offloads.items() if entry_id in own]
-    if not (edits or offloads):
-        return incoming.params.body
-    view = conversation.view._replace(
-        slots=arrange([*own], edits), masks=masked({}, [*offloads, *edits])
-    )
-    items = [
-        item if item.masked or not item.entry_id else replace(item, raw=own[item.entry_id])
-        for item in conversation.cache.copy().items(view, conversation.entries)
-    ]
-    weigh = conversation.renderer.counter.weigh
-    items += [Item(incoming.format, raw, m, weigh(m)) for raw, m in incoming.arrivals(kept)]
-    return formats.with_history(incoming.format, incoming.model, incoming.params.body, items)
+    return spliced(incoming, kept, conversation)
