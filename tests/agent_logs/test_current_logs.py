@@ -11,7 +11,7 @@ from context_lsp.agent_logs.glance import describe
 from context_lsp.core.transcript import Said
 from context_lsp.core.usage import Usage
 from context_lsp.protocol.errors import RequestFailedError
-from tests.support.editor import Chat, fails
+from tests.support.editor import Chat, fails, until
 from tests.support.logs import (
     LOGS,
     claude_reply,
@@ -339,3 +339,14 @@ def test_a_file_reads_the_same_in_any_encoding_of_json(log, encoding, shape):
     assert "Café" in text_in(
         [results[1].body, [s.raw for s in results[1].steps if type(s) is Said]]
     )
+
+
+async def test_a_followed_reply_that_grows_is_one_call(opened, log, editor):
+    chat = await opened(claude_user("a", "Hi"), claude_reply("b", "One", 5000, "r"), follow=True)
+    with log.open("ab") as file:
+        file.write(lines(claude_reply("c", "Two", 6000, "r")))
+    ours = lambda: [each for each in editor.changes if each["sessionId"] == chat.id]  # noqa: E731
+    await until(lambda: ours() and ours()[-1]["breakdown"]["used"] >= 6000)
+    usage = (await chat("explain"))["usage"]
+    assert (usage["calls"], usage["input"]) == (1, 6000)
+    await chat("delete")

@@ -48,13 +48,13 @@ def test_a_log_is_found_and_agrees_with_the_provider(scripted, make_agent, logs_
     glance = describe(log.path)
     assert (log.source, glance.used) == (source, reported[-1])
     assert not header or glance.session_id == scripted.turns[-1].headers[header]
-    calls = Follower(log.path, None, growing=False).read().calls
-    assert [call.usage.input for call in calls] == reported
 
     made = server("import", path=str(log.path))
     gauge = made["breakdown"]
     assert (gauge["model"], gauge["basis"]) == (scripted.turns[-1].model, "reported")
     assert 0 <= gauge["used"] - reported[-1] < 30
+    usage = server("explain", sessionId=made["sessionId"])["usage"]
+    assert (usage["calls"], usage["input"]) == (len(reported), sum(reported))
     assert not {"damagedLine", "noUsage"} & {each["code"] for each in gauge["warnings"]}
     text = text_in(server("prepare", sessionId=made["sessionId"])["body"])
     for once in ("Read both parts", "part0 line7:", "part1 line7:", "Both are read."):

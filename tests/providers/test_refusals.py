@@ -28,6 +28,7 @@ def said(message, status=400):
         ("`inputs` tokens + `max_new_tokens` must be <= 16384. Given: 20100 `inputs` tokens and 9 "
          "`max_new_tokens`", 16_384, 20_100),
         ("输入内容超过了模型的最大长度", None, None),
+        ("input tokens + max_tokens must be <= 16384", 16_384, None),
         # No list has these. Their figures fit our own count of 20,000.
         ("Anfrage zu lang: 20100 von 16384", 16_384, 20_100),
         ("E_CAP: got 20100, cap 16384 (trace 7f-20199)", 16_384, 20_100),
@@ -46,6 +47,8 @@ def test_an_overflow_is_told_by_its_subject_or_its_figures(message, limit, promp
         (400, "Invalid 'input[4].call_id': string too long. Expected at most 64, but got 83."),
         (400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
         (400, "`max_tokens` must be greater than `thinking.budget_tokens`."),
+        (422, "top_k: Input should be greater than 0"),
+        (400, "The input of tool `write` is too large for its schema"),
         (400, "Your credit balance is too low."),
         (400, "Too many tokens, please wait before trying again."),
         (401, "Token limit exceeded for this key"),
@@ -170,3 +173,19 @@ async def test_a_refusal_teaches_the_limit_on_pictures(editor):
     ready = await chat("prepare", rejected=said("Too much media: 0 document pages + 12 images > 8"))
     assert text_in(ready["body"]).count("image/png") == 6
     assert (ready["breakdown"]["window"], ready["breakdown"]["warnings"]) == (200_000, [])
+
+
+async def test_a_picture_that_is_too_large_is_the_one_that_goes(editor):
+    large = user([picture(9, 9000), {"type": "text", "text": "And this?"}])
+    history = [*screenshots(2), assistant("Seen"), large]
+    chat = await editor.session(*history, model="claude-haiku-4-5", format="anthropic")
+    await chat("prepare")
+    body = await chat.body(rejected=said("image exceeds 5 kB maximum: 12044 bytes > 5120 bytes"))
+    assert body["messages"][:-1] == history[:-1]
+    assert "image/png" not in text_in(body["messages"][-1]) and "And this?" in text_in(body)
+
+
+def test_a_413_may_name_a_limit_in_tokens():
+    error = {"error": {"message": "Request body too large for this model. Max size: 8000 tokens."}}
+    assert read_overflow(413, error, 20_000, 128_000).limit == 8000
+    assert not read_overflow(413, "<h1>Entity Too Large</h1>", 20_000, 128_000).blames_window

@@ -20,6 +20,7 @@ class StoredSetup(Struct, frozen=True):
     max_output: int | None = None
     # Lower limits than its format has, as refusals have taught them.
     max_images: int | None = None
+    max_image_bytes: int | None = None
     max_bytes: int | None = None
     endpoint: Endpoint | None = None
     title: str = ""

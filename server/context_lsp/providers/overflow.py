@@ -23,6 +23,7 @@ class Overflow(Struct, frozen=True):
     # Set if that alone was at fault: the most that the model writes, or 0 if it is not said.
     max_output: int | None = None
     max_images: int | None = None
+    max_image_bytes: int | None = None
     # False if it is about bytes or pictures, or only may be about size.
     blames_window: bool = True
 
@@ -46,13 +47,15 @@ _TOO_MUCH = (
     r"(?:too.(?:long|large|big)|exceed|overflow|(?:longer|larger|greater) than|(?:not|n't) fit"
     r"|(?:limit|maximum|length) (?:was |has been )?reached|leaves no room|is full)"
 )
+_WITH_OUTPUT = r"(?:input|prompt)[^\n.]{0,30}(?:\+|\bplus|\band) ['`]?max[_ ]?\w{0,12}tokens"
 _OVERFLOW = _patterns(
+    _WITH_OUTPUT,
     _INPUT + _NEAR + _TOO_MUCH,
     _TOO_MUCH + _NEAR + _INPUT,
     r"(?:maximum|max) (?:context|prompt|input|sequence) (?:length|size|window)",
     r"context (?:window|length|size) of only|too many (?:\w+ ){0,2}tokens",
     r"reduce the (?:length|size) of (?:the|your) (?:input|messages|prompt)",
-    r"range of input length|`inputs`" + _NEAR + "must",
+    r"range of input length",
     r"(?:上下文|输入|提示词?|prompt|tokens?).{0,12}(?:超[长过出限]|过长|太长)",
     r"超[过出].{0,12}(?:上下文|长度)",
 )
@@ -68,7 +71,8 @@ _ONE_FIELD = _patterns(r"string_above_max_length|(?:string|array) too long|cache
 _OTHER_CAUSE = _patterns(
     r"\brole|tool|function|signature|thinking|reasoning|schema|support|image|prefill|temperature",
     r"api.?key|auth|permission|billing|balance|policy|filter|safety|json|pars[ei]|model\b.*not",
-    r"required|missing|unknown|unexpected|unrecognized|not (?:found|allowed|permitted)|empty|must",
+    r"required|missing|unknown|unexpected|unrecognized|not (?:found|allowed|permitted)|empty",
+    r"must|should",
 )
 _TOO_MANY_IMAGES = _patterns(
     r"images? > #",
@@ -77,6 +81,9 @@ _TOO_MANY_IMAGES = _patterns(
     r"(?:max\w*|limit|allowed|up to)\D{0,30}#",
     r"max data-uri per request\D{1,5}#",
 )
+_IMAGE_BYTES = _patterns(r"image exceeds[^\n]{0,60}> # bytes")
+# Anthropic takes only small pictures in a request that has more than this many.
+_MANY_IMAGES, _FEW_IMAGES = _patterns(r"many-image requests"), 20
 _MEDIA = _patterns(r"too (?:much media|many (?:images|pictures|files))")
 
 _ALLOWANCE = r"max_?(?:completion_|output_?|new_)?tokens"
@@ -144,28 +151,54 @@ def read_overflow(
     text = complaint(body)
     if status in _NEVER_ABOUT_SIZE or _says(_RATE_LIMIT, text):
         return None
-    if (most := _figure(_TOO_MANY_IMAGES, text)) or _says(_MEDIA, text):
-        return Overflow(max_images=most, blames_window=False)
-    stated = _stated(text)
-    if _says(_ABOUT_ALLOWANCE, text) and not (stated.limit or stated.prompt_tokens):
-        bound = _figure(_OUTPUT_BOUND, text)
-        most = bound - 1 if bound else _figure(_MOST_OUTPUT, text)
-        if most or not (_says(_OVERFLOW, text) or _says(_OTHER_CAUSE, text)):
-            return Overflow(max_output=most or 0, blames_window=False)
-    if status == 413 or (_says(_BYTES, text) and not _says(_TOKEN_WORDS, text)):
-        return stated if stated.limit else Overflow(blames_window=False)
-    if _says(_ONE_FIELD, text):
+    if found := _about_media(text) or _about_output(text) or _about_bytes(status, text, tokens):
+        return found
+    # Words such as "input" and "too large" are in other errors too.
+    is_about_tokens = _says(_TOKEN_WORDS, text)
+    has_other_cause = _says(_OTHER_CAUSE, text)
+    if _says(_ONE_FIELD, text) or (has_other_cause and not is_about_tokens):
         return None
+    fitting = _by_figures(text, tokens)
     if _says(_OVERFLOW, text):
-        is_bare = stated == Overflow()
-        return (is_bare and _by_figures(text, tokens)) or stated
-    if _says(_OTHER_CAUSE, text):
+        stated = _stated(text)
+        return fitting if fitting and stated == Overflow() else stated
+    if has_other_cause:
         return None
-    if found := _by_figures(text, tokens):
-        # With no word for tokens, it takes two figures that fit.
-        return found if found.prompt_tokens or _says(_TOKEN_WORDS, text) else None
+    # With no word for tokens, it takes two figures that fit.
+    if fitting and (fitting.prompt_tokens or is_about_tokens):
+        return fitting
     is_full = window and tokens >= _NEARLY_FULL * window
     return Overflow(blames_window=False) if is_full and status in (400, 422) else None
+
+
+def _about_media(text: str) -> Overflow | None:
+    images = _FEW_IMAGES if _says(_MANY_IMAGES, text) else _figure(_TOO_MANY_IMAGES, text)
+    size = _figure(_IMAGE_BYTES, text)
+    if images or size or _says(_MEDIA, text):
+        return Overflow(max_images=images, max_image_bytes=size, blames_window=False)
+    return None
+
+
+def _about_output(text: str) -> Overflow | None:
+    """If the allowance alone is at fault, whatever the input."""
+    stated = _stated(text)
+    names_input = stated.limit or stated.prompt_tokens or re.search(_WITH_OUTPUT, text, re.I)
+    if names_input or not _says(_ABOUT_ALLOWANCE, text):
+        return None
+    bound = _figure(_OUTPUT_BOUND, text)
+    most = bound - 1 if bound else _figure(_MOST_OUTPUT, text)
+    if not most and (_says(_OVERFLOW, text) or _says(_OTHER_CAUSE, text)):
+        return None
+    return Overflow(max_output=most or 0, blames_window=False)
+
+
+def _about_bytes(status: int | None, text: str, tokens: int) -> Overflow | None:
+    """Some servers answer 413 to too many tokens, and then give the limit."""
+    if status != 413 and (not _says(_BYTES, text) or _says(_TOKEN_WORDS, text)):
+        return None
+    if (stated := _stated(text)).limit:
+        return stated
+    return ("token" in text and _by_figures(text, tokens)) or Overflow(blames_window=False)
 
 
 def _stated(text: str) -> Overflow:

@@ -53,6 +53,7 @@ async def find_limits(
         "window_source": source,
         "max_output": setup.max_output or max_output,
         "max_images": None,
+        "max_image_bytes": None,
         "max_bytes": None,
         "endpoint": setup.endpoint,
     }

@@ -1,6 +1,7 @@
 """A provider's limits on a request's bytes and pictures, which a count of tokens does not show."""
 
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
 from context_lsp.compaction.contract import Proposal
@@ -31,12 +32,16 @@ class _Attachment(NamedTuple):
     position: int
     part: Media | Result
     load: _Load
+    # It has a picture that the provider takes in no request.
+    is_oversized: bool
 
 
 def has_excess_media(conversation: Conversation) -> bool:
     if not conversation.settings.auto_compact:
         return False
-    return _total(list(_attachments(conversation))).exceeds(_room(conversation))
+    attachments = list(_attachments(conversation))
+    is_over = _total(attachments).exceeds(_room(conversation))
+    return is_over or any(each.is_oversized for each in attachments)
 
 
 async def mask_excess_media(session: Session) -> None:
@@ -51,11 +56,12 @@ def _mask_oldest(conversation: Conversation) -> Checkpoint | None:
     attachments, room = list(_attachments(conversation)), _room(conversation)
     load, state = _total(attachments), conversation.state
     stubs: dict[int, dict[int, str]] = {}
-    for entry_id, position, part, own in attachments if load.exceeds(room) else ():
+    is_over = load.exceeds(room)
+    for entry_id, position, part, own, is_oversized in attachments:
         # The newest message loses no more than it must.
         share = 1 if entry_id == state.last_id else _SHARE_KEPT
         frees = _Load(own.bytes and load.bytes, own.images and load.images).exceeds(room, share)
-        if frees and entry_id not in state.pins:
+        if (is_oversized or (is_over and frees)) and entry_id not in state.pins:
             stubs.setdefault(entry_id, {})[position] = _stub(entry_id, part)
             load = _Load(load.bytes - own.bytes, load.images - own.images)
     if not stubs:
@@ -67,20 +73,22 @@ def _mask_oldest(conversation: Conversation) -> Checkpoint | None:
 
 def _stub(entry_id: int, part: Media | Result) -> str:
     what = f"This {part.kind}" if isinstance(part, Media) else "What was attached"
-    notice = f"[{what} (entry {entry_id}) is left out: the provider takes no more in one request.]"
+    notice = f"[{what} (entry {entry_id}) is left out: it is more than the provider takes.]"
     return f"{part.text}\n{notice}" if isinstance(part, Result) else notice
 
 
 def _attachments(conversation: Conversation) -> Iterator[_Attachment]:
     """The oldest first."""
+    largest = conversation.state.setup.max_image_bytes or inf
     for item in conversation.items():
         for index, part in enumerate(item.message.parts):
             if item.entry_id and isinstance(part, Media | Result):
                 media = (part,) if isinstance(part, Media) else part.media
                 if media:
                     size = sum(len(each.data) for each in media)
-                    images = sum(each.kind == "image" for each in media)
-                    yield _Attachment(item.entry_id, index, part, _Load(size, images))
+                    images = [len(each.data) for each in media if each.kind == "image"]
+                    load, is_oversized = _Load(size, len(images)), max(images, default=0) > largest
+                    yield _Attachment(item.entry_id, index, part, load, is_oversized)
 
 
 def _total(attachments: list[_Attachment]) -> _Load:
@@ -90,8 +98,8 @@ def _total(attachments: list[_Attachment]) -> _Load:
 
 def _room(conversation: Conversation) -> _Load:
     setup = conversation.state.setup
-    format, unlimited = format_named(setup.format), float("inf")
+    format = format_named(setup.format)
     text = _BYTES_PER_TOKEN * min(conversation.size().estimate, setup.window)
-    most_bytes = min(format.max_bytes or unlimited, setup.max_bytes or unlimited)
-    most_images = setup.max_images or format.max_images(setup.window) or unlimited
+    most_bytes = min(format.max_bytes or inf, setup.max_bytes or inf)
+    most_images = setup.max_images or format.max_images(setup.window) or inf
     return _Load(max(0, most_bytes - text), most_images)

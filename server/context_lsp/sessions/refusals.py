@@ -30,12 +30,14 @@ def learn_from_refusal(conversation: Conversation, rejected: Rejected) -> Lesson
     if overflow is None or body.model != setup.model:
         return Lesson(is_about_size=overflow is not None)
     if overflow.max_output is not None:
-        _lower(conversation, "max_output", min(overflow.max_output or allowed // 2, allowed))
+        _lower(conversation, "max_output", overflow.max_output or allowed // 2)
         return Lesson(True)
     if not overflow.blames_window:
         media_bytes = conversation.state.media_bytes
         if overflow.max_images:
             _lower(conversation, "max_images", overflow.max_images)
+        elif overflow.max_image_bytes:
+            _lower(conversation, "max_image_bytes", overflow.max_image_bytes)
         elif rejected.status == 413 and media_bytes > 4 * tokens:
             _lower(conversation, "max_bytes", media_bytes * 3 // 4)
         return Lesson(True, None if has_excess_media(conversation) else body.estimate)
