@@ -25,7 +25,7 @@ AMBIENT_PREFIXES = (
     "OPENAI_",
     "ANTHROPIC_",
     "GEMINI_",
-    "GOOGLE_API_",
+    "GOOGLE_",
     "OLLAMA_",
     "COPILOT_",
     "SUMMARIZER_",
