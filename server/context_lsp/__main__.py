@@ -4,11 +4,16 @@ import sys
 
 
 def main() -> None:
-    # An editor waits for the server to start, so it loads nothing that only the commands need.
+    # An editor waits for the server to start, and an agent runs its status line after every
+    # message. So these two load nothing that only the other commands need.
     if sys.argv[1:2] == ["serve"] and not {"-h", "--help"} & set(sys.argv):
         from context_lsp.lsp.server import serve
 
         serve(sys.argv[2:])
+    elif sys.argv[1:] == ["statusline"]:
+        from context_lsp.integrations import status_line
+
+        status_line.main()
     else:
         from context_lsp.cli.program import program
 
