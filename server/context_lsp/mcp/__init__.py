@@ -1,0 +1,1 @@
+"""The MCP server: recall and the breakdown, as tools for an agent."""
