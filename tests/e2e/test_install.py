@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 from benchmarks.stdio import Connection
+from tests.support.agents import Claude
+from tests.support.offline import offline
+from tests.support.scripted import Scripted, call, read
 from tests.support.talk import user
 
 ROOT = Path(__file__).parents[2]
@@ -33,7 +36,7 @@ def from_git(folder):
 
 
 @pytest.mark.parametrize("source", [from_a_wheel, from_git])
-def test_show_and_serve(tmp_path, home, source, monkeypatch):
+def test_all_of_it_is_installed(tmp_path, home, source, monkeypatch):
     venv.create(tmp_path / "env", with_pip=True)
     scripts = tmp_path / "env" / "bin"
     subprocess.run([scripts / "pip", "install", "--quiet", source(tmp_path)], check=True)
@@ -50,3 +53,20 @@ def test_show_and_serve(tmp_path, home, source, monkeypatch):
     assert json.loads(shown)["used"] > 1000
     with Connection(home, [scripts / "context-lsp", "serve"]) as server:
         assert server("measure", model="gpt-4o", body={"messages": [user("Hi")]})["used"] == 8
+
+    with offline(), Scripted() as scripted:
+        claude = Claude(tmp_path / "claude", scripted.url)
+        claude.env["PATH"] = claude.env["PATH"].replace(f"{Path(sys.executable).parent}:", "")
+        claude.run(scripts / "context-lsp", "install", "claude")
+        scripted.play(*map(read, claude.files(4)))
+        claude.ask("Read these.")
+        claude.ask("/compact", resume=True)
+        scripted.play(
+            call("mcp__plugin_context-lsp_context__context_recall", {"query": "part0 line7"})
+        )
+        claude.ask("Look it up.", resume=True)
+    assert not scripted.of_kind("summary")
+    assert ["part0 line7:" in turn.text for turn in scripted.turns[-2:]] == [False, True]
+    assert b"compactions" in subprocess.check_output(
+        [scripts / "context-lsp", "statusline"], input=b"{}"
+    )

@@ -1,0 +1,52 @@
+"""`context-lsp hook`: what the plugin and hooks of `install` call. It is no public interface."""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+import click
+
+from context_lsp.protocol.errors import UserError
+from context_lsp.protocol.validation import read
+from context_lsp.protocol.wire import Json
+
+T = TypeVar("T")
+
+
+@click.group(hidden=True)
+def hook() -> None:
+    """Answer an agent's event, which is JSON on standard input."""
+
+
+@hook.command()
+def compact() -> None:
+    from context_lsp.integrations import claude_compaction
+
+    _answer(claude_compaction.CompactEvent, claude_compaction.compact)
+
+
+@hook.command()
+@click.argument("agent", type=click.Choice(["claude", "codex"]))
+def record(agent: str) -> None:
+    from context_lsp.integrations import hooks
+
+    _answer(hooks.HookEvent, lambda event: hooks.record_after(event, agent))
+
+
+@hook.command()
+def tool() -> None:
+    from context_lsp.integrations import hooks
+
+    _answer(hooks.HookEvent, hooks.own_session)
+
+
+def _answer(shape: type[T], respond: Callable[[T], Json | None]) -> None:
+    """Every failure has status 1, as an agent takes 2 for an order to stop what it is doing."""
+    try:
+        event = read(json.loads(sys.stdin.buffer.read()), shape)
+        answer = respond(event)
+    except (UserError, json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise click.ClickException(str(error)) from None
+    if answer:
+        print(json.dumps(answer))

@@ -1,0 +1,63 @@
+"""`context-lsp install`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from context_lsp.cli.running import command
+from context_lsp.cli.terminal import print_json, say
+from context_lsp.integrations import claude, codex
+from context_lsp.integrations.installing import NAME, Report
+from context_lsp.protocol.errors import InvalidParamsError
+
+AGENT = click.argument("agent", type=click.Choice(["claude", "codex"]))
+
+
+@click.command()
+@AGENT
+@click.option(
+    "--keep-compaction",
+    is_flag=True,
+    help="Let Claude Code compact by itself, and add your words and the plan after it.",
+)
+@click.option(
+    "--command",
+    "launcher",
+    type=click.Path(exists=True, dir_okay=False, executable=True, path_type=Path),
+    help="The context-lsp that the agent is to run, if not this one.",
+)
+@command
+async def install(agent: str, keep_compaction: bool, launcher: Path | None, as_json: bool) -> None:
+    """Add compaction and recall to Claude Code or Codex.
+
+    Claude Code gets a plugin that compacts at once and with no model call, and a status line if
+    it has none. Codex gets a hook that adds the record after its own compaction. Both get the MCP
+    server. It can be run again, and `uninstall` takes it back.
+    """
+    program = [str(launcher.absolute())] if launcher else _this_program()
+    if agent == "claude":
+        report = claude.install(program, keep_compaction)
+    elif keep_compaction:
+        raise InvalidParamsError("--keep-compaction", "is for claude; codex always keeps its own")
+    else:
+        report = codex.install(program)
+    tell(report, "It was installed already, and nothing was changed.", as_json)
+
+
+def tell(report: Report, unchanged: str, as_json: bool) -> None:
+    if as_json:
+        print_json(report)
+        return
+    say("\n".join(report.changes) or unchanged)
+    if report.notes:
+        say("\n" + "\n".join(report.notes))
+
+
+def _this_program() -> list[str]:
+    """By its whole path, as an agent's PATH may differ. A link stays one, and survives upgrades."""
+    script = Path(sys.argv[0]).absolute()
+    if script.stem == NAME:
+        return [str(script)]
+    # Without -P, a project's own files could stand in for modules.
+    return [sys.executable, "-P", "-m", "context_lsp"]

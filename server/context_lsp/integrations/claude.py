@@ -1,0 +1,155 @@
+"""Installing in Claude Code: a plugin, from a marketplace that is a folder, and the status line."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+
+from context_lsp import __version__
+from context_lsp.core.paths import agent_home
+from context_lsp.integrations.installing import (
+    NAME,
+    Receipt,
+    Report,
+    as_json,
+    find_agent,
+    hook,
+    remove_folder,
+    run_agent,
+    shell_line,
+)
+from context_lsp.integrations.user_files import UserFile, write
+from context_lsp.protocol.errors import UserError
+from context_lsp.protocol.wire import Json
+
+PLUGIN = f"{NAME}@{NAME}"
+_SERVER = "context"
+# As the model sees the tools of the plugin's MCP server.
+TOOL_PREFIX = f"mcp__plugin_{NAME}_{_SERVER}__"
+_PLUGINS, _MARKETS = "enabledPlugins", "extraKnownMarketplaces"
+
+
+def install(program: Sequence[str], keep_compaction: bool = False) -> Report:
+    report, (folder, settings) = Report("claude"), _places()
+    enabled, is_listed = settings.get(_PLUGINS).get(PLUGIN), NAME in settings.get(_MARKETS)
+    claude, is_first = find_agent("claude"), not folder.exists()
+    receipt = Receipt.read(folder)
+    receipt.note_missing(settings, **{key: key in settings.value for key in (_PLUGINS, _MARKETS)})
+    try:
+        receipt.save(folder)
+        is_new = _write_plugin(folder, program, keep_compaction)
+        if is_new or not (enabled and is_listed):
+            run_agent(claude, "plugin", "marketplace", "add", str(folder))
+            if enabled is not None:
+                # Some versions run a copy of the plugin, which only this renews.
+                with suppress(UserError):
+                    run_agent(claude, "plugin", "uninstall", PLUGIN)
+            run_agent(claude, "plugin", "install", PLUGIN)
+            done = "Installed" if enabled is None else "Updated"
+            report.changes.append(f"{done} the plugin {PLUGIN}, from {folder}.")
+        line = _status_line(settings, receipt, program, report)
+        settings.save_json(settings.value | _plugin_settings(settings) | line)
+        receipt.save(folder)
+    except UserError:
+        if is_first:
+            with suppress(UserError):
+                _take_back(folder, settings, receipt)
+        raise
+    report.notes += [
+        "Claude Code compacts as before; then the plugin adds your words and the plan."
+        if keep_compaction
+        else "/compact and automatic compaction now use context-lsp's record, and call no model. "
+        "A Claude Code that is too old for that compacts by itself, and your words are added.",
+        "The agent can use context_recall and context_usage on its own conversation, unasked.",
+    ]
+    if report.changes:
+        report.notes.append("Restart Claude Code for this to take effect.")
+    return report
+
+
+def uninstall() -> Report:
+    folder, settings = _places()
+    return _take_back(folder, settings, Receipt.read(folder))
+
+
+def _places() -> tuple[Path, UserFile]:
+    home = agent_home("CLAUDE_CONFIG_DIR", ".claude").absolute()
+    return home / NAME, UserFile(home / "settings.json")
+
+
+def _take_back(folder: Path, settings: UserFile, receipt: Receipt) -> Report:
+    """`settings` is the file as the user left it, before any of Claude Code's commands."""
+    report, now, value = Report("claude"), UserFile(settings.path), dict(settings.value)
+    if PLUGIN in now.get(_PLUGINS) or NAME in now.get(_MARKETS):
+        # These fail where the user has removed that part already, or Claude Code itself.
+        for arguments in (("uninstall", PLUGIN), ("marketplace", "remove", NAME)):
+            with suppress(UserError):
+                run_agent(find_agent("claude"), "plugin", *arguments)
+        for key, ours in ((_PLUGINS, PLUGIN), (_MARKETS, NAME)):
+            if key in value:
+                value[key] = {name: each for name, each in value[key].items() if name != ours}
+        report.changes.append(f"Removed the plugin {PLUGIN}.")
+    if _is_ours(value.get("statusLine"), receipt):
+        del value["statusLine"]
+        report.changes.append(f"Removed the status line from {settings.path}.")
+    elif "statusLine" in value and "statusLine" in receipt.commands:
+        report.notes.append("The status line was left alone, as you have changed it.")
+    receipt.put_back(settings, receipt.pruned(value))
+    if folder.exists():
+        remove_folder(folder)
+        report.changes.append(f"Removed {folder}.")
+    return report
+
+
+def _plugin_settings(settings: UserFile) -> Json:
+    """Claude Code's commands write the whole file anew. Only these keys are taken from that."""
+    now = UserFile(settings.path).value
+    return {key: now[key] for key in (_MARKETS, _PLUGINS) if key in now}
+
+
+def _status_line(
+    settings: UserFile, receipt: Receipt, program: Sequence[str], report: Report
+) -> Json:
+    line, command = settings.value.get("statusLine"), shell_line(*program, "statusline")
+    if "statusLine" in settings.value and not _is_ours(line, receipt):
+        report.notes.append(f"Your own status line stays. To show ours too, have it run: {command}")
+        return {}
+    if line is None:
+        report.changes.append(f"Added the status line to {settings.path}.")
+    elif line["command"] != command:
+        report.changes.append(f"Updated the status line in {settings.path}.")
+    receipt.commands["statusLine"] = command
+    return {"statusLine": (line or {"type": "command"}) | {"command": command}}
+
+
+def _is_ours(line: object, receipt: Receipt) -> bool:
+    ours = receipt.commands.get("statusLine")
+    return bool(ours) and isinstance(line, dict) and line.get("command") == ours
+
+
+def _write_plugin(folder: Path, program: Sequence[str], keep_compaction: bool) -> bool:
+    """Whether anything in it is new."""
+    about = {"name": NAME, "description": "Instant compaction, and recall of what it hid."}
+    owner = {"name": NAME}
+    hooks: Json = {
+        "hooks": {
+            "SessionStart": [hook("compact", program, "record", "claude")],
+            "PreToolUse": [hook(f"^{TOOL_PREFIX}context_(recall|usage)$", program, "tool")],
+        }
+    }
+    if not keep_compaction:
+        hooks["modules"] = ["./compact.js"]
+    server = {"command": program[0], "args": [*program[1:], "mcp"]}
+    contents = {
+        ".claude-plugin/marketplace.json": as_json(
+            {"name": NAME, "owner": owner, "plugins": [about | {"source": "./plugin"}]}
+        ),
+        "plugin/.claude-plugin/plugin.json": as_json(
+            about | {"version": __version__, "author": owner}
+        ),
+        "plugin/.mcp.json": as_json({"mcpServers": {_SERVER: server}}),
+        "plugin/hooks/hooks.json": as_json(hooks),
+        "plugin/hooks/compact.js": (files(__package__) / "compact.js").read_text("utf-8"),
+        "plugin/hooks/program.js": f"export const program = {as_json(list(program))}",
+    }
+    return any([write(folder / name, text.encode()) for name, text in contents.items()])  # noqa: C419
