@@ -68,10 +68,11 @@ def cache_findings(
         action = "Turn caching on, and keep the start of the request the same."
     else:
         return
+    each = lost // len(calls)
     yield Finding(
         code="cacheMisses",
-        message=f"{fact}: {lost:,} tokens were paid for again, over {len(calls):,} calls. {action}",
-        tokens=lost // len(calls),
+        message=f"{fact}: {lost:,} tokens were paid for again, or {each:,} a call. {action}",
+        tokens=each,
         ids=list(dict.fromkeys(starts[turn_of(miss) - 1] for miss in (worst, *misses))),
     )
 

@@ -96,12 +96,13 @@ def _unknown(
     is_log = state.calibration and state.calibration.hidden_tools is not None
     if not (is_log or any(notice.code == "noUsage" for notice in state.setup.notices)):
         return None
+    counted = conversation.size().counted
     # A log that holds the system prompt would hold the instruction files too.
     missing: dict[Category, object] = {
         "systemPrompt": not prompt,
         "instructions": not (instructions or state.setup.native),
         "systemTools": not tools,
-        "mcpTools": not state.setup.tools,
+        "mcpTools": not (counted.system_tools or counted.mcp_tools),
     }
     return [category for category, is_missing in missing.items() if is_missing]
 

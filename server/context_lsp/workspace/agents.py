@@ -119,7 +119,7 @@ def _opencode(found: Instructions) -> None:
     for file in _opencode_configs(folder):
         origin = Origin(f"named in {folder.name_of(file.path)}", file.limit)
         for pattern in _strings(found.settings(file.path, origin).get("instructions")):
-            for path in _matches(pattern, upward, file.limit):
+            for path in _matches(pattern, folder.from_repository[::-1], file.limit):
                 found.add(path, origin)
     found.add_nested(("AGENTS.md",), found.origin(folder.path))
     homes = [home, user / ".claude", user / ".agents"]
@@ -226,9 +226,9 @@ def _merged(found: Instructions, files: Iterator[ConfigFile]) -> dict[str, Any]:
 def _matches(pattern: str, folders: list[Path], limit: Path | None) -> list[Path]:
     """An address matches no file, and so is never fetched. A project searches only itself."""
     given = Path(os.path.expanduser(pattern))  # noqa: PTH111
-    if given.is_absolute() or ".." in given.parts:
-        return [] if limit else sorted((folders[0] / given.parent).glob(given.name))
     try:
+        if given.is_absolute() or ".." in given.parts:
+            return [] if limit else sorted((folders[0] / given.parent).glob(given.name))
         return [path for folder in folders for path in sorted(folder.glob(pattern))]
     except ValueError:
         return []

@@ -103,7 +103,7 @@ def configured_servers(folder: Folder, files: Iterable[ConfigFile]) -> Iterator[
             yield Configured(source, source, None, error=f"{source} {error}.")
             continue
         for name, value in servers.items():
-            if setting(value, "enabled") is False or setting(value, "disabled") is True:
+            if file.private and setting(value, "enabled") is False:
                 continue
             try:
                 launch = read(_in_common_terms(_respelled(value, file.variable)), Launch, name)
@@ -161,7 +161,10 @@ def _respelled(value: Any, variable: str) -> Any:
         return {key: _respelled(child, variable) for key, child in value.items()}
     if isinstance(value, list):
         return [_respelled(child, variable) for child in value]
-    return re.sub(variable, r"${\1}", value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    # What names no variable may be part of a password, which an error must not repeat.
+    return re.sub(variable, lambda it: f"${{{it[1]}}}" if it[1] in os.environ else it[0], value)
 
 
 def _in_common_terms(entry: Any) -> Any:
