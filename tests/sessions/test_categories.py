@@ -56,3 +56,12 @@ async def test_they_are_still_instructions_after_a_compaction(editor):
     made = await editor.call("create", model="gpt-4o", body={"messages": messages})
     compacted = await editor.call("compact", sessionId=made["sessionId"])
     assert compacted["checkpoint"] and near(compacted["breakdown"]["categories"], instructions=1000)
+
+
+async def test_a_count_below_ours_leaves_the_messages_a_share(editor):
+    body = {"messages": [OPENING, user(filler(100))]}
+    session = (await editor.call("create", model="gpt-4o", body=body))["sessionId"]
+    await editor.call("prepare", sessionId=session)
+    await editor.call("append", sessionId=session, messages=[], usage={"prompt_tokens": 300})
+    found = await editor.call("breakdown", sessionId=session)
+    assert found["used"] == 300 and found["categories"]["messages"] >= 10

@@ -37,8 +37,10 @@ def breakdown_of(
     hidden_prompt, hidden_tools = hidden_tokens(conversation, size)
     added = state.added
     fixed = counted.fixed + added.system_prompt + added.instructions
-    # A provider may report less than our count of the fixed parts alone.
-    share = min(slope, (used - hidden_prompt - hidden_tools) / max(1, fixed))
+    # A provider may report less than our count of the fixed parts alone. Messages then keep at
+    # least half of their share, so that a short prompt does not read as nothing.
+    least = fixed + (size.estimate - fixed) // 2
+    share = min(slope, (used - hidden_prompt - hidden_tools) / max(1, least))
     prompt = int((counted.system_prompt + added.system_prompt) * share) + hidden_prompt
     instructions = int((counted.instructions + added.instructions) * share)
     tools = int(counted.system_tools * share) + hidden_tools
