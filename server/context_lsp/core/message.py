@@ -111,7 +111,7 @@ class Message(Struct, frozen=True):
 
     @property
     def media_bytes(self) -> int:
-        return sum(len(media.data) for media in self.media)
+        return sum(len(media.data or media.url) for media in self.media)
 
     @property
     def provider_summary(self) -> str:

@@ -73,8 +73,16 @@ def has_no_content(message: Message) -> bool:
 
 def cache_marks(raw: Json) -> list[Json]:
     """The marks on a message, block or tool, and on the blocks in it."""
-    inner = [mark for block in objects_in(raw.get("content")) for mark in cache_marks(block)]
-    return inner + [{key: raw[key]} for key in CACHE_KEYS if raw.get(key)]
+    # The proxy asks this of every message of a history, so it builds no more than it must.
+    marks: list[Json] = []
+    if type(content := raw.get("content")) is list:
+        for block in content:
+            if isinstance(block, dict):
+                marks += cache_marks(block)
+    for key in CACHE_KEYS:
+        if raw.get(key):
+            marks.append({key: raw[key]})
+    return marks
 
 
 def without_cache_marks(raw: Json) -> Json:

@@ -37,7 +37,9 @@ class _Attachment(NamedTuple):
 
 
 def has_excess_media(conversation: Conversation) -> bool:
-    if not conversation.settings.auto_compact:
+    # Counting brings `media_bytes` up to date. Most histories have none, and need no reading.
+    conversation.size()
+    if not (conversation.settings.auto_compact and conversation.state.media_bytes):
         return False
     attachments = list(_attachments(conversation))
     is_over = _total(attachments).exceeds(_room(conversation))
