@@ -241,3 +241,19 @@ def test_only_a_compaction_changes_a_request_and_then_only_its_history(start, up
 
     check()
     assert rewritten
+
+
+def test_codex_s_remote_compaction_gets_the_edits_and_goes_on_in_one_session(
+    start, upstream, store
+):
+    chat = Chat(start(), "openai-responses", {"session-id": "one", "thread-id": "one"})
+    session = compacted(chat, store)
+    upstream.answer = lambda request: upstream.requests.append(request) or (200, {}, {})
+    body, trigger = chat.body(), {"type": "compaction_trigger"}
+    chat.send(content=json.dumps(body | {"input": [*body["input"], trigger]}))
+    asked = upstream.requests[-1].history
+    assert asked[-1] == trigger and len(asked) < len(body["input"])
+    opaque = {"type": "compaction", "encrypted_content": "gAAAA" * 40}
+    after = json.dumps(body | {"input": [body["input"][0], opaque, body["input"][2]]})
+    chat.send(content=after)
+    assert upstream.requests[-1].raw == after.encode() and ids(store) == [session]

@@ -213,3 +213,15 @@ def test_a_store_that_cannot_be_opened_costs_no_request(start, upstream, home, c
     home.write_text("A file is in the folder's place.")
     assert Chat(start()).ask("Hello").request.content == upstream.requests[0].raw
     assert "passed on unmanaged: The store at" in caplog.text
+
+
+def test_no_log_of_the_host_program_gets_a_key(start, upstream, caplog):
+    caplog.set_level("DEBUG")
+    for name in ("httpx", "httpcore"):
+        # The test's own client would write it.
+        caplog.set_level("WARNING", name)
+    caplog.handler.setLevel("DEBUG")
+    url = f"{start()}{PATHS['gemini']}&key={KEY}"
+    HTTP.post(url, json={"contents": [{"role": "user", "parts": [{"text": "Hi"}]}]})
+    assert KEY in upstream.requests[0].path
+    assert "gemini-2.5-pro" in caplog.text and KEY not in caplog.text

@@ -23,6 +23,8 @@ from context_lsp.relay.upstream import Upstream, UpstreamError
 _REFUSALS = (400, 413, 422)
 # Some local servers answer an overflow with 500.
 _MAYBE_OVERFLOW = (*_REFUSALS, 500)
+# How long the end of an answer waits for its usage to reach the gauge.
+_STORING_SECONDS = 5
 
 
 class Exchange:
@@ -46,9 +48,10 @@ class Exchange:
             await self.fail(error.status, str(error))
             return
         finally:
-            # Codex hangs up as soon as it has the last event, which cancels this.
-            if turn and self._reader:
-                await asyncio.shield(turn.end(self._reader.usage))
+            if turn:
+                # A task of its own, since Codex hangs up as soon as it has the last event.
+                ending = asyncio.create_task(turn.end(self._reader.usage if self._reader else {}))
+                await asyncio.wait([ending], timeout=_STORING_SECONDS)
         await self._write(b"", more=False)
 
     async def fail(self, status: int, message: str) -> None:
@@ -100,7 +103,7 @@ class Exchange:
         if is_ours and not turn.is_overflow(response.status_code, error):
             own = await self._ask(data, None)
             if own.is_success:
-                await turn.was_refused()
+                turn.was_refused()
                 return own, None
             await own.aclose()
         return response, raw

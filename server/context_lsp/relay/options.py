@@ -23,7 +23,6 @@ class Options(Struct, kw_only=True, forbid_unknown_fields=True):
     timeout: Annotated[float, Meta(gt=0)] = 1800
     # For requests that do not say.
     folder: str
-    agent: str | None = None
     settings: Settings
 
 

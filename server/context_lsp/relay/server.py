@@ -10,6 +10,7 @@ from threading import Thread
 from urllib.parse import urlsplit
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from context_lsp.protocol.errors import InvalidParamsError, UserError
 from context_lsp.providers.access import Access
@@ -22,6 +23,14 @@ from context_lsp.sessions.service import Service, default_home
 _DAY = 24 * 60 * 60
 # How long replies that are under way may go on, once the proxy is told to stop.
 _GRACE_SECONDS = 2
+
+
+class _Unlogged(H11Protocol):
+    """An address may hold a key. uvicorn's own switch would silence the host program's log too."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self.access_log = False
+        super().connection_made(transport)
 
 
 class Proxy:
@@ -80,9 +89,8 @@ class Proxy:
                 interface="asgi3",
                 ws="none",
                 lifespan="off",
-                # Logging is the host program's, and an address may hold a key.
+                http=_Unlogged,
                 log_config=None,
-                access_log=False,
                 proxy_headers=False,
                 server_header=False,
                 date_header=False,

@@ -1,8 +1,8 @@
 """What is sent in place of a client's request. Whatever fails here, the request still goes."""
 
 import logging
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -51,21 +51,22 @@ class Turn:
         self._size = 0, 0
         self._retries = 0
         self._key = 0
+        self._notice: Notice | None = None
 
     async def begin(
         self, upstream: Upstream, path: str, headers: Mapping[str, str], data: bytes
     ) -> None:
         is_side = True
-        async with self._failing_open():
+        with self._failing_open():
             is_side = await self._read(upstream, path, headers, data)
         if self._params is None:
             return
         if not is_side:
-            async with self._failing_open():
+            with self._failing_open():
                 await self._sync(self._params)
                 return
         # The history may be far over the window without the compactions that stand.
-        async with self._failing_open():
+        with self._failing_open():
             body = await self._service.preview_sync(self._params)
             self.rewritten = None if body is self._params.body else serialize(body)
 
@@ -78,21 +79,26 @@ class Turn:
             return False
         self._retries += 1
         refused = self.rewritten
-        async with self._failing_open():
+        with self._failing_open():
             if self.is_overflow(status, error):
                 rejected = Rejected(status=status, body=error, prepare_id=self._synced[1])
                 await self._sync(replace(self._params, rejected=rejected))
         return self.rewritten != refused
 
     async def end(self, usage: Json) -> None:
-        if self._synced and usage:
-            async with self._failing_open():
+        """What is left to store waited until now, so that a store in trouble delays nothing."""
+        known = self._synced[0] if self._synced else self._report.sessions.get(self._key)
+        try:
+            if known and self._notice:
+                await self._service.warn(known, self._notice)
+            elif self._synced and usage:
                 await self._service.report_usage(*self._synced, usage)
+        except UserError as error:
+            log.debug(f"A reply's usage or a warning was not stored: {error}")
 
-    async def was_refused(self) -> None:
+    def was_refused(self) -> None:
         """The provider would not take our body, and took the client's own."""
-        await self._warn("the provider refused the compacted history")
-        self._synced = None
+        self._warn("the provider refused the compacted history")
 
     async def _read(
         self, upstream: Upstream, path: str, headers: Mapping[str, str], data: bytes
@@ -123,7 +129,7 @@ class Turn:
             window=window,
             settings=options.settings,
             conversation=sender.conversation,
-            agent=sender.agent or options.agent,
+            agent=sender.agent,
             folder=sender.folder or options.folder,
         )
         return is_side
@@ -136,23 +142,20 @@ class Turn:
         self._report.sessions[self._key] = result.session_id
         self._report.synced(result.session_id, result.breakdown, params)
 
-    @asynccontextmanager
-    async def _failing_open(self) -> AsyncIterator[None]:
+    @contextmanager
+    def _failing_open(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             log.debug("The request could not be managed.", exc_info=True)
             # The text of another error may quote the request.
-            await self._warn(str(error) if isinstance(error, UserError) else type(error).__name__)
+            self._warn(str(error) if isinstance(error, UserError) else type(error).__name__)
 
-    async def _warn(self, cause: str) -> None:
-        message = f"A request was passed on unmanaged: {cause.rstrip('.')}."
-        self._report.warn(message)
-        known = self._report.sessions.get(self._key)
-        if session_id := self._synced[0] if self._synced else known:
-            # The store may be what failed.
-            with suppress(UserError):
-                await self._service.warn(session_id, Notice(code="passedOn", message=message))
+    def _warn(self, cause: str) -> None:
+        if self._notice is None:
+            message = f"A request was passed on unmanaged: {cause.rstrip('.')}."
+            self._notice = Notice(code="passedOn", message=message)
+            self._report.warn(message)
 
 
 def _capped(model: str, most: int | None) -> int | None:

@@ -116,7 +116,8 @@ class Upstream:
         try:
             limits = await limits_at(Access(provider, self.url), model)
         except ProviderError as error:
-            if isinstance(error, UnreachableError):
+            # It may not have started yet.
+            if type(error) is UnreachableError:
                 del self._windows[provider, model]
             return None
         return limits.window if limits else None

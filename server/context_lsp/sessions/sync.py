@@ -181,8 +181,12 @@ def _course(
     if any(entry.message.role == "assistant" for entry in start):
         return "branch"
     # Its own compaction leaves at most the opening, then a summary, and perhaps its last turns.
-    compacted = any(message.role == "assistant" or is_summary(message.prose) for message in new)
-    return "restart" if compacted else "branch"
+    return "restart" if any(map(_follows_compaction, new)) else "branch"
+
+
+def _follows_compaction(message: Message) -> bool:
+    by_provider = any(type(part) is Other and part.kind == "compaction" for part in message.parts)
+    return by_provider or message.role == "assistant" or is_summary(message.prose)
 
 
 def _is_no_reply(message: Message) -> bool:
