@@ -1,73 +1,135 @@
-import { EventEmitter, type ExtensionContext, window } from "vscode";
-import { messageOf, reasonOf } from "./errors";
-import type { Breakdown } from "./protocol";
-import type { Server } from "./server/server";
+// The conversation that the ring, the view and the commands are about. The server says which it is.
 
-const STORED = "activeSession";
+import { commands, EventEmitter, type ExtensionContext, window, workspace } from "vscode";
+import { messageOf, reasonOf } from "./errors";
+import { named } from "./naming";
+import type { Active, Breakdown, ConversationInfo, WatchParams } from "./protocol";
+import type { Server } from "./server/server";
+import { inert } from "./wording";
+
+const STORED = "choice";
+// A conversation that the user chose this recently is one that they are still looking at.
+const LOOKING_MS = 30_000;
+
+export type Opened = ConversationInfo & { sessionId: string };
+export type Choice = Omit<WatchParams, "roots">;
 
 export interface Shown {
-  sessionId: string;
-  readOnly: boolean;
+  conversation: Opened;
   breakdown: Breakdown;
+  held: boolean;
 }
 
-/** The session that the gauge, the view and the commands are about. It outlasts a reload. */
+export function roots(): string[] {
+  const folders = workspace.workspaceFolders ?? [];
+  return folders.filter(({ uri }) => uri.scheme === "file").map(({ uri }) => uri.fsPath);
+}
+
 export class ActiveSession {
   readonly changed = new EventEmitter<void>();
   shown?: Shown;
-  private wanted?: string;
+  private picked?: { conversation: Opened; at: number };
 
   constructor(
     private readonly context: ExtensionContext,
     private readonly server: Server,
   ) {
-    this.wanted = context.workspaceState.get(STORED);
-    server.changed.event(({ sessionId, breakdown }) => {
-      if (sessionId === this.shown?.sessionId) this.set({ ...this.shown, breakdown });
+    server.activated.event((active) => {
+      this.set(active);
     });
-    server.stateChanged.event(() => void this.refresh());
-    // The command line or another window may have changed it.
-    context.subscriptions.push(
-      window.onDidChangeWindowState(({ focused }) => {
-        if (focused) void this.refresh();
-      }),
-    );
+    server.changed.event(({ sessionId, breakdown }) => {
+      if (sessionId !== this.shown?.conversation.sessionId) return;
+      this.shown = { ...this.shown, breakdown };
+      this.changed.fire();
+    });
+    server.stateChanged.event(() => void this.resume());
+    context.subscriptions.push(workspace.onDidChangeWorkspaceFolders(() => this.resume()));
+  }
+
+  /** Whether the user has just said that this is the one they mean. */
+  get isCertain(): boolean {
+    return Boolean(this.shown?.held || this.justPicked);
+  }
+
+  /** Until another conversation is active, or with `hold` until the user lets go. */
+  async show(choice: Choice): Promise<void> {
+    this.picked = undefined;
+    // The answer is not drawn: the notification comes too, and in order with the other news.
+    await this.server.request("context/watch", { ...choice, roots: roots() });
+    await this.context.workspaceState.update(STORED, { since: Date.now(), ...choice });
+  }
+
+  /** As `show`, for the user's own choice. One made while the ring is held is held in turn. */
+  async pick(choice: Choice): Promise<void> {
+    await this.show({ hold: this.shown?.held, ...choice });
+    this.picked = this.shown && { conversation: this.shown.conversation, at: Date.now() };
   }
 
   /** For a command that cannot do without one. */
-  get id(): string {
-    if (this.shown) return this.shown.sessionId;
-    throw new Error("There is no session yet. Chat with @context, or follow an agent's session.");
+  async current(): Promise<Opened> {
+    // The server may be on its way back, or missing, and asking it is what tells.
+    if (!this.shown) await this.restore();
+    if (this.shown) return this.shown.conversation;
+    throw new Error(
+      "This folder has no conversation yet. Start an agent here, or chat with @context.",
+    );
   }
 
-  async show(sessionId: string): Promise<void> {
-    const before = this.wanted;
-    this.wanted = sessionId;
-    try {
-      const { readOnly, breakdown } = await this.server.request("context/get", { sessionId });
-      if (this.wanted === sessionId) this.set({ sessionId, readOnly, breakdown });
-    } catch (error) {
-      if (this.wanted === sessionId) this.wanted = before;
-      throw error;
-    }
-    await this.context.workspaceState.update(STORED, this.wanted);
+  async list(): Promise<ConversationInfo[]> {
+    return (await this.server.request("context/conversations", { roots: roots() })).conversations;
   }
 
-  async refresh(): Promise<void> {
-    if (this.server.state !== "running" || !this.wanted) {
-      this.set(undefined);
+  async find(sessionId: string): Promise<Opened> {
+    if (sessionId === this.shown?.conversation.sessionId) return this.shown.conversation;
+    const found = (await this.list()).find((each) => each.sessionId === sessionId);
+    if (!found) throw new Error("That conversation is no longer there.");
+    return { ...found, sessionId };
+  }
+
+  private get justPicked(): Opened | undefined {
+    const { picked } = this;
+    return picked && Date.now() - picked.at < LOOKING_MS ? picked.conversation : undefined;
+  }
+
+  private async resume(): Promise<void> {
+    if (this.server.state !== "running") {
+      this.set({ held: false });
       return;
     }
-    try {
-      await this.show(this.wanted);
-    } catch (error) {
-      if (reasonOf(error) !== "unknownSession") this.server.log.error(messageOf(error));
-      this.set(undefined);
-    }
+    await this.restore().catch((error: unknown) => {
+      this.server.log.error(messageOf(error));
+    });
   }
 
-  private set(shown: Shown | undefined): void {
-    this.shown = shown;
+  /** The last choice outlasts a reload, and a restart of the server, unless it is gone by then. */
+  private async restore(): Promise<void> {
+    await this.show(this.context.workspaceState.get(STORED, {})).catch((error: unknown) => {
+      if (!reasonOf(error)) throw error;
+      return this.show({});
+    });
+  }
+
+  private set({ conversation, breakdown, held }: Active): void {
+    const sessionId = conversation?.sessionId;
+    const left = this.justPicked;
+    this.shown =
+      sessionId && breakdown
+        ? { conversation: { ...conversation, sessionId }, breakdown, held }
+        : undefined;
+    void commands.executeCommand("setContext", "contextLsp.held", held);
     this.changed.fire();
+    if (!left || left.sessionId === sessionId) return;
+    this.picked = undefined;
+    if (conversation) void this.offerHold(left, conversation);
+  }
+
+  /** Beside an agent at work, a choice that is not held lasts only a moment. */
+  private async offerHold(left: Opened, taken: ConversationInfo): Promise<void> {
+    // It may have been deleted, or have gone from its log to the proxy.
+    if (!(await this.list()).some(({ sessionId }) => sessionId === left.sessionId)) return;
+    const message = `The ring left ${named(left)} for ${named(taken)}, which is active.`;
+    if (await window.showInformationMessage(inert(message), "Go Back and Hold")) {
+      await commands.executeCommand("contextLsp.hold", left.sessionId);
+    }
   }
 }

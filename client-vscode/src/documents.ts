@@ -1,6 +1,8 @@
 // A message, or a whole conversation, as a read-only plain-text document.
 
 import * as vscode from "vscode";
+import type { ActiveSession } from "./activeSession";
+import { fileNameOf } from "./naming";
 import type { Server } from "./server/server";
 
 const SCHEME = "context-lsp";
@@ -9,14 +11,18 @@ export class Documents implements vscode.TextDocumentContentProvider {
   private readonly outdated = new vscode.EventEmitter<vscode.Uri>();
   readonly onDidChange = this.outdated.event;
 
-  constructor(private readonly server: Server) {}
+  constructor(
+    private readonly server: Server,
+    private readonly active: ActiveSession,
+  ) {}
 
   register(): vscode.Disposable {
     return vscode.workspace.registerTextDocumentContentProvider(SCHEME, this);
   }
 
   async open(sessionId: string, id?: number): Promise<void> {
-    const path = id ? `/Message ${id}.txt` : "/Conversation.txt";
+    const name = fileNameOf(await this.active.find(sessionId));
+    const path = `/${id ? `Message ${id}` : "Conversation"} - ${name}.txt`;
     const query = String(id ?? "");
     const uri = vscode.Uri.from({ scheme: SCHEME, authority: sessionId, path, query });
     this.outdated.fire(uri);

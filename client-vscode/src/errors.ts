@@ -16,7 +16,8 @@ export function reasonOf(error: unknown): string | undefined {
 
 export function isCancellation(error: unknown): boolean {
   return (
-    error instanceof CancellationError ||
+    // One that came from another extension has kept only its name.
+    (error instanceof Error && error.name === new CancellationError().name) ||
     (error instanceof ResponseError && error.code === LSPErrorCodes.RequestCancelled)
   );
 }

@@ -1,10 +1,14 @@
+import { join } from "node:path";
 import * as vscode from "vscode";
 import { ActiveSession } from "./activeSession";
 import type { ContextApi } from "./api";
 import { createParticipant } from "./chat/participant";
 import { CompactionCommands } from "./commands/compaction";
+import { ConnectCommands } from "./commands/connect";
 import { installServer } from "./commands/install";
 import { PreviewCommands } from "./commands/preview";
+import { priceServer, type ServerLens } from "./commands/priceServer";
+import { ProxyCommands } from "./commands/proxy";
 import { SessionCommands } from "./commands/sessions";
 import { Documents } from "./documents";
 import { AnnouncedError, isCancellation, messageOf } from "./errors";
@@ -15,39 +19,53 @@ import { Summarizers } from "./summarizers";
 import { ContextView } from "./view/contextView";
 import { inert } from "./wording";
 
+type Command = (sessionId?: string, id?: number, on?: boolean) => unknown;
+
 let started: Server | undefined;
 
 export function activate(context: vscode.ExtensionContext): ContextApi {
   const summarizers = new Summarizers(context.globalState);
   const server = (started = new Server(context, summarizers.summarize.bind(summarizers)));
   const active = new ActiveSession(context, server);
-  const compaction = new CompactionCommands(server, active);
-  const preview = new PreviewCommands(server, active, compaction);
+  const connect = new ConnectCommands(context, server);
+  const proxy = new ProxyCommands(context, server);
+  const compaction = new CompactionCommands(server, active, connect);
+  const previews = join((context.storageUri ?? context.globalStorageUri).fsPath, "previews");
+  const preview = new PreviewCommands(previews, server, compaction);
   const sessions = new SessionCommands(server, active);
-  const documents = new Documents(server);
-  const view = new ContextView(context.extensionUri, server, active);
-  const { executeCommand } = vscode.commands;
+  const documents = new Documents(server, active);
+  const view = new ContextView(context, server, active);
+  const { executeCommand, registerCommand } = vscode.commands;
+  const orShown = async (id?: string): Promise<string> => id ?? (await active.current()).sessionId;
   let installing: Promise<void> | undefined;
 
-  const commands: Record<string, (sessionId?: string, id?: number, on?: boolean) => unknown> = {
+  const commands: Record<string, Command> = {
     showUsage: () => executeCommand("contextLsp.view.focus"),
-    compact: () => compaction.compact(),
-    previewCompaction: () => preview.preview(),
-    applyPreview: () => preview.apply(),
+    compact: (sessionId) => compaction.compact(sessionId),
+    previewCompaction: (sessionId) => preview.preview(sessionId),
+    applyPreview: (sessionId) => preview.apply(sessionId),
     undo: (sessionId, number) => compaction.undo(sessionId, number),
     showCheckpoints: () => compaction.showCheckpoints(),
-    openCheckpoint: (sessionId = active.id, number) => compaction.openCheckpoint(sessionId, number),
-    pin: (sessionId = active.id, id = 0, pinned = true) =>
-      server.request("context/pin", { sessionId, id, pinned }),
+    openCheckpoint: async (given, number) =>
+      compaction.openCheckpoint(await orShown(given), number),
+    pin: async (given, id = 0, pinned = true) =>
+      server.request("context/pin", { sessionId: await orShown(given), id, pinned }),
     switchSession: () => sessions.switch(),
+    hold: (sessionId) => sessions.hold(sessionId),
+    followLatest: () => active.show({}),
     forkSession: (sessionId, atId) => sessions.fork(sessionId, atId),
     deleteSession: () => sessions.delete(),
+    setWindow: (sessionId) => sessions.setWindow(sessionId),
     openTranscript: () => sessions.openTranscript(),
-    readConversation: (sessionId = active.id, id) => documents.open(sessionId, id),
+    readConversation: async (given, id) => documents.open(await orShown(given), id),
     followAgent: () => sessions.follow(),
     continueInChat: (sessionId) => sessions.continueInChat(sessionId),
+    connectAgent: () => connect.connect(),
+    startProxy: () => proxy.start(),
+    stopProxy: () => proxy.stop(),
     openChat: () =>
       executeCommand("workbench.action.chat.open", { query: "@context ", isPartialQuery: true }),
+    openWalkthrough: () => openWalkthrough(`${context.extension.id}#start`),
     setApiKey: () => setKey(context.secrets),
     installServer: () =>
       (installing ??= installServer(context, server).finally(() => (installing = undefined))),
@@ -55,18 +73,27 @@ export function activate(context: vscode.ExtensionContext): ContextApi {
   };
 
   context.subscriptions.push(
-    ...Object.entries(commands).map(([name, run]) => registerCommand(name, run)),
+    ...Object.entries(commands).map(([name, run]) =>
+      // A menu passes its own context, which is no session's id.
+      registerCommand(`contextLsp.${name}`, (...args: Parameters<Command>) =>
+        showingFailure(() => (typeof args[0] === "string" ? run(...args) : run())),
+      ),
+    ),
+    registerCommand("contextLsp.priceServer", (lens: ServerLens) =>
+      showingFailure(() => priceServer(server, lens)),
+    ),
     vscode.window.registerWebviewViewProvider("contextLsp.view", view),
     createGauge(server, active),
     createParticipant(server, active, summarizers, sessions.spare),
     documents.register(),
     preview,
+    proxy,
   );
   void server.restart();
   return {
     version: 1,
     request: server.request.bind(server),
-    show: active.show.bind(active),
+    show: (sessionId) => active.show({ sessionId }),
     registerSummarizer: summarizers.register.bind(summarizers),
     onDidChange: server.changed.event,
     onDidCompact: server.compacted.event,
@@ -77,14 +104,17 @@ export async function deactivate(): Promise<void> {
   await started?.stop();
 }
 
-function registerCommand(name: string, run: (...args: never[]) => unknown): vscode.Disposable {
-  return vscode.commands.registerCommand(`contextLsp.${name}`, async (...args: never[]) => {
-    try {
-      // A menu passes its own context, which is no session's id.
-      await (typeof args[0] === "string" ? run(...args) : run());
-    } catch (error) {
-      if (isCancellation(error) || error instanceof AnnouncedError) return;
-      void vscode.window.showErrorMessage(inert(messageOf(error)));
-    }
-  });
+async function openWalkthrough(id: string): Promise<void> {
+  // The editor loads walkthroughs at their first use, too late for that use, and shows its own.
+  await vscode.commands.executeCommand("welcome.markStepIncomplete", id);
+  await vscode.commands.executeCommand("workbench.action.openWalkthrough", id);
+}
+
+async function showingFailure(run: () => unknown): Promise<void> {
+  try {
+    await run();
+  } catch (error) {
+    if (isCancellation(error) || error instanceof AnnouncedError) return;
+    void vscode.window.showErrorMessage(inert(messageOf(error)));
+  }
 }

@@ -1,11 +1,15 @@
 // Answers `context/summarize`, with the model that a session's chat uses.
 
 import * as vscode from "vscode";
+import { LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
 import type { Summarizer } from "./api";
+import { unlessStopped } from "./cancellation";
+import { isCancellation, messageOf } from "./errors";
 import type { SummarizeParams, SummarizeResult } from "./protocol";
 
 export class Summarizers {
   private readonly registered = new Map<string, Summarizer>();
+  private readonly underWay = new Map<vscode.CancellationTokenSource, string>();
 
   constructor(private readonly memory: vscode.Memento) {}
 
@@ -21,12 +25,35 @@ export class Summarizers {
     await this.memory.update(`model:${nameOf(model)}`, { vendor: model.vendor, id: model.id });
   }
 
+  /** The server then has the built-in summarizer stand in, so the next request need not wait. */
+  giveUp(sessionId: string): void {
+    for (const [call, owner] of this.underWay) if (owner === sessionId) call.cancel();
+  }
+
   async summarize(
     params: SummarizeParams,
     token: vscode.CancellationToken,
   ): Promise<SummarizeResult> {
-    const registered = this.registered.get(params.sessionId);
-    if (registered) return registered(params, token);
+    const call = new vscode.CancellationTokenSource();
+    const listening = token.onCancellationRequested(call.cancel.bind(call));
+    this.underWay.set(call, params.sessionId);
+    try {
+      const summarizer = this.registered.get(params.sessionId) ?? this.askModel.bind(this);
+      return await unlessStopped(summarizer(params, call.token), call.token);
+    } catch (error) {
+      // Any other kind of error reaches the user wrapped in the protocol's words.
+      const cause = isCancellation(error) ? "It was stopped." : messageOf(error);
+      throw new ResponseError(LSPErrorCodes.RequestFailed, cause);
+    } finally {
+      this.underWay.delete(call);
+      listening.dispose();
+    }
+  }
+
+  private async askModel(
+    params: SummarizeParams,
+    token: vscode.CancellationToken,
+  ): Promise<SummarizeResult> {
     const model = await this.lastPicked(params.model);
     const options = { justification: "To summarize the earlier part of your conversation." };
     const prompt = vscode.LanguageModelChatMessage.User(params.prompt);

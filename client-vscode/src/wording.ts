@@ -42,8 +42,51 @@ export function saving(checkpoint: Checkpoint): string {
   return `from ${count(checkpoint.tokensBefore)} to ${count(checkpoint.tokensAfter)} tokens`;
 }
 
+export const amount = (number: number, noun: string): string =>
+  `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** Every log hides a part, so that is nothing to be alarmed at. */
+export const iconOf = (warning: string): string =>
+  warning === "hiddenContext" ? "info" : "warning";
+
+/** What a log does not hold is not known to be nothing. */
+export function figures(breakdown: Breakdown, key: keyof Categories): [string, string] {
+  const tokens = breakdown.categories[key];
+  const unknown = !tokens && breakdown.unknown?.some((category) => category === key);
+  return unknown ? ["unknown", ""] : [count(tokens), share(tokens, breakdown.window)];
+}
+
+/** Text that Markdown shows as it is, on one line. */
+export function literal(text: string): string {
+  return text.replace(/\s+/g, " ").replace(/[!-/:-@[-`{-~]/g, "\\$&");
+}
+
+/** Text that Markdown shows as it is, in a quotation whose lines wrap. */
+export function quotation(text: string): string {
+  const indented = (line: string): string =>
+    "&nbsp;".repeat(line.length - line.trimStart().length) + literal(line.trim());
+  return text
+    .split("\n")
+    .map((line) => (line.trim() ? `> ${indented(line)}  \n` : ">\n"))
+    .join("");
+}
+
 /** A notification turns `[text](command:…)` into a link, and has no way to escape it. */
 export const inert = (text: string): string => text.replaceAll("](", "]\u200b(");
 
 /** A list item or a status text turns `$(name)` into an icon. */
 export const iconless = (text: string): string => text.replaceAll("$(", "\\$(");
+
+/** A size as people type it: 200000, 200,000, 200k or 1M. */
+export function tokensIn(text: string): number | undefined {
+  const [, scaled, unit] = /^(\d+(?:\.\d+)?) ?([km])$/i.exec(text.trim()) ?? [];
+  const whole = /^(\d+|\d{1,3}([,._\s]\d{3})+)$/.test(text.trim()) ? text.replace(/\D/g, "") : "";
+  const tokens = Math.round(Number(scaled ?? whole) * (unit ? (/k/i.test(unit) ? 1e3 : 1e6) : 1));
+  return tokens > 0 && Number.isSafeInteger(tokens) ? tokens : undefined;
+}
+
+/** A path as a list shows it: the file's name, and then its folder. */
+export function nameFirst(path: string): [string, string] {
+  const [, folder = "", name = path] = /^(.*)[\\/]([^\\/]+[\\/]?)$/s.exec(path) ?? [];
+  return [name, folder];
+}

@@ -22,10 +22,27 @@ interface PastedImage {
 export async function userMessage(
   request: Pick<vscode.ChatRequest, "prompt" | "references">,
 ): Promise<Json> {
-  const references = request.references.filter(({ id }) => !INSTRUCTIONS.test(id));
+  const references = request.references
+    .filter(({ id }) => !INSTRUCTIONS.test(id))
+    .filter(isNoRepeat);
   const blocks = (await Promise.all(references.map(attachment))).flat();
   const content = blocks.length ? [...blocks, textBlock(request.prompt)] : request.prompt;
   return { role: "user", content };
+}
+
+/** The editor adds the selection by itself, even where the user has attached the same. */
+function isNoRepeat(
+  reference: vscode.ChatPromptReference,
+  place: number,
+  all: vscode.ChatPromptReference[],
+): boolean {
+  const spanOf = ({ value }: vscode.ChatPromptReference): string | undefined => {
+    if (value instanceof vscode.Uri) return value.toString();
+    if (!(value instanceof vscode.Location)) return undefined;
+    return `${value.uri.toString()} ${JSON.stringify(value.range)}`;
+  };
+  const span = spanOf(reference);
+  return !span || all.findIndex((other) => spanOf(other) === span) === place;
 }
 
 async function attachment({ id, value }: vscode.ChatPromptReference): Promise<Block[]> {

@@ -15,6 +15,8 @@ export interface Receipt {
   lastId: number;
   /** The newest checkpoint that the chat has told of. */
   told: number;
+  /** The newest checkpoint that stood then, or 0. */
+  standing?: number;
 }
 
 type Turn = vscode.ChatRequestTurn | vscode.ChatResponseTurn;

@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Json } from "../protocol";
+import { type Thought, thinkingParts } from "./thinking";
 
 export type Block =
   { type: "text"; text: string } | { type: "image_url"; image_url: { url: string } };
@@ -11,6 +12,13 @@ interface Message {
   content?: string | Block[] | null;
   tool_calls?: { id: string; function: { name: string; arguments: string } }[];
   tool_call_id?: string;
+  reasoning_details?: Thought[];
+}
+
+export interface Answer {
+  text: string;
+  calls: vscode.LanguageModelToolCallPart[];
+  thoughts: Thought[];
 }
 
 type Content = vscode.LanguageModelTextPart | vscode.LanguageModelDataPart;
@@ -22,25 +30,35 @@ export function imageBlock(mimeType: string, data: Uint8Array): Block {
   return { type: "image_url", image_url: { url } };
 }
 
-export function assistantMessage(text: string, calls: vscode.LanguageModelToolCallPart[]): Json {
+export function assistantMessage({ text, calls, thoughts }: Answer): Json {
   const tool_calls = calls.map(({ callId, name, input }) => ({
     id: callId,
     type: "function",
     function: { name, arguments: JSON.stringify(input) },
   }));
-  return { role: "assistant", content: text || null, ...(calls.length ? { tool_calls } : {}) };
+  return {
+    role: "assistant",
+    content: text || null,
+    ...(calls.length ? { tool_calls } : {}),
+    ...(thoughts.length ? { reasoning_details: thoughts } : {}),
+  };
 }
 
 /** The editor has no system role, so system text goes as the user's. */
 export function editorMessages(body: Json): vscode.LanguageModelChatMessage[] {
-  return (body.messages as Message[]).map(({ role, content, tool_calls, tool_call_id }) => {
+  return (body.messages as Message[]).map((message) => {
+    const { role, content, tool_calls, tool_call_id, reasoning_details } = message;
     const parts = contentOf(content);
     if (role === "assistant") {
       const calls = (tool_calls ?? []).map(
         ({ id, function: call }) =>
           new vscode.LanguageModelToolCallPart(id, call.name, inputOf(call.arguments)),
       );
-      return vscode.LanguageModelChatMessage.Assistant([...parts, ...calls]);
+      return vscode.LanguageModelChatMessage.Assistant([
+        ...thinkingParts(reasoning_details),
+        ...parts,
+        ...calls,
+      ]);
     }
     return vscode.LanguageModelChatMessage.User(
       tool_call_id ? [new vscode.LanguageModelToolResultPart(tool_call_id, parts)] : parts,

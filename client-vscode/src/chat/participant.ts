@@ -1,14 +1,20 @@
 import * as vscode from "vscode";
 import type { ActiveSession } from "../activeSession";
-import { literal } from "../breakdownMarkdown";
-import { isCancellation, messageOf } from "../errors";
+import { isCancellation, messageOf, reasonOf } from "../errors";
 import type { Setup } from "../protocol";
 import type { Server } from "../server/server";
 import type { Summarizers } from "../summarizers";
+import { count, literal } from "../wording";
 import { type Receipt, resume, update } from "./history";
 import { reply } from "./reply";
 import { chatSetup } from "./setup";
 import { SLASH_COMMANDS } from "./slashCommands";
+
+const CHOOSE_TOOLS = {
+  title: "Choose Tools",
+  command: "workbench.action.openSettings",
+  arguments: ["contextLsp.chat.tools"],
+};
 
 export function createParticipant(
   server: Server,
@@ -16,32 +22,54 @@ export function createParticipant(
   summarizers: Summarizers,
   spareForks: Set<string>,
 ): vscode.ChatParticipant {
+  const toldOfTools = new Set<string>();
+
   /** A chat writes to a copy, because the session may be another chat's or another agent's. */
-  async function takeOver(source: string, setup: Setup): Promise<Receipt> {
-    if (!source) throw new Error('Run "Context: Continue in Chat", or give a session\'s id.');
+  async function takeOver(given: string, setup: Setup): Promise<Receipt> {
+    const source = given || active.shown?.conversation.sessionId;
+    if (!source) throw new Error("The ring shows no conversation to go on from.");
     const { sessionId } = spareForks.delete(source)
       ? { sessionId: source }
       : await server.request("context/fork", { sessionId: source });
     const { checkpoints } = await server.request("context/checkpoints", { sessionId });
     const { lastId } = await server.request("context/get", { sessionId });
     await update(server, sessionId, setup);
-    return { sessionId, lastId, told: checkpoints[0]?.number ?? 0 };
+    const standing = checkpoints.find(({ undone }) => !undone)?.number ?? 0;
+    return { sessionId, lastId, told: checkpoints[0]?.number ?? 0, standing };
+  }
+
+  /** Where the tools are what leaves no room, compacting cannot help. */
+  async function blameTools(sessionId: string, stream: vscode.ChatResponseStream): Promise<void> {
+    const { categories, window } = await server.request("context/breakdown", { sessionId });
+    const tokens = categories.systemTools + categories.mcpTools;
+    if (tokens < window / 2) return;
+    stream.markdown(
+      `The editor's tools take ${count(tokens)} of this model's ${count(window)} tokens. ` +
+        "Offer fewer of them, or pick a larger model.",
+    );
+    stream.button(CHOOSE_TOOLS);
   }
 
   const handle: vscode.ChatRequestHandler = async (request, { history }, stream, token) => {
     let receipt: Receipt | undefined;
     try {
       await summarizers.picked(request.model);
-      const setup = await chatSetup(server, request);
+      const { setup, offered, shortfall } = await chatSetup(server, request);
       receipt = await (request.command === "continue"
         ? takeOver(request.prompt.trim(), setup)
         : resume(server, history, setup));
-      await active.show(receipt.sessionId);
+      const { sessionId } = receipt;
+      if (!active.shown?.held) await active.show({ sessionId });
+      if (shortfall && !request.command && !toldOfTools.has(sessionId + setup.model)) {
+        toldOfTools.add(sessionId + setup.model);
+        stream.markdown(new vscode.MarkdownString(`$(info) ${literal(shortfall)}\n\n`, true));
+      }
       const answer = SLASH_COMMANDS[request.command ?? ""] ?? reply;
-      await answer({ server, receipt, request, stream, token });
+      await answer({ server, summarizers, offered, receipt, request, stream, token });
       return { metadata: { receipt } };
     } catch (error) {
       if (token.isCancellationRequested || isCancellation(error)) return { metadata: { receipt } };
+      if (receipt && reasonOf(error) === "contextFull") await blameTools(receipt.sessionId, stream);
       return { metadata: { receipt }, errorDetails: { message: literal(messageOf(error)) } };
     }
   };

@@ -1,14 +1,16 @@
 // One reply: append, prepare, call the model, run its tools, and again until it is done.
 
 import * as vscode from "vscode";
-import { literal } from "../breakdownMarkdown";
+import { unlessStopped } from "../cancellation";
 import { messageOf } from "../errors";
 import type { Checkpoint, PrepareResult, Rejected } from "../protocol";
 import type { Server } from "../server/server";
-import { saving } from "../wording";
+import type { Summarizers } from "../summarizers";
+import { literal, saving } from "../wording";
 import { userMessage } from "./attachments";
 import { append, type Receipt } from "./history";
-import { assistantMessage, editorMessages, editorTools } from "./messages";
+import { type Answer, assistantMessage, editorMessages, editorTools } from "./messages";
+import { addThought } from "./thinking";
 import { runTool } from "./tools";
 
 const MOST_ROUNDS = 100;
@@ -16,6 +18,9 @@ const MOST_REJECTIONS = 2;
 
 export interface Exchange {
   server: Server;
+  summarizers: Summarizers;
+  /** The names of the editor's tools that the model may call. */
+  offered: string[];
   receipt: Receipt;
   request: vscode.ChatRequest;
   stream: vscode.ChatResponseStream;
@@ -26,12 +31,13 @@ export async function reply(exchange: Exchange): Promise<void> {
   const { server, receipt, request, stream, token } = exchange;
   await append(server, receipt, [await userMessage(request)]);
   for (let round = 0; round < MOST_ROUNDS; round++) {
-    const calls = await askModel(exchange);
+    const { text, calls } = await askModel(exchange);
+    if (!calls.length && !text.trim()) throw new Error("The model sent an empty reply. Try again.");
     if (!calls.length) return tellOfCompactions(exchange);
     for (const call of calls) {
       stream.progress(`Running ${literal(call.name)}`);
-      const running = runTool(server, receipt.sessionId, call, request, token);
-      await append(server, receipt, [await unlessStopped(running, token)]);
+      // After Stop the editor waits only a second for the receipt.
+      await append(server, receipt, [await unlessStopped(runTool(exchange, call), token)]);
     }
   }
   stream.markdown(`\n\nPaused after ${MOST_ROUNDS} rounds of tools. Say so to go on.`);
@@ -41,13 +47,21 @@ export async function reply(exchange: Exchange): Promise<void> {
 export async function tellOfCompactions({ server, receipt, stream }: Exchange): Promise<void> {
   const { sessionId } = receipt;
   const { checkpoints } = await server.request("context/checkpoints", { sessionId });
+  receipt.standing = checkpoints.find(({ undone }) => !undone)?.number ?? 0;
   for (const checkpoint of checkpoints.toReversed()) {
     if ((checkpoint.number ?? 0) <= receipt.told) continue;
     receipt.told = checkpoint.number ?? 0;
     if (!checkpoint.undone && checkpoint.trigger !== "chain") {
       stream.markdown(marker(sessionId, checkpoint));
+      if (checkpoint.summarizer === "builtin") stream.markdown(await standIn(server, sessionId));
     }
   }
+}
+
+async function standIn(server: Server, sessionId: string): Promise<vscode.MarkdownString> {
+  const { warnings } = await server.request("context/breakdown", { sessionId });
+  const failure = warnings.find(({ code }) => code === "summarizerFailed");
+  return new vscode.MarkdownString(failure && `$(warning) ${literal(failure.message)}\n\n`, true);
 }
 
 function marker(sessionId: string, checkpoint: Checkpoint): vscode.MarkdownString {
@@ -59,14 +73,14 @@ function marker(sessionId: string, checkpoint: Checkpoint): vscode.MarkdownStrin
   return markdown;
 }
 
-async function askModel(exchange: Exchange): Promise<vscode.LanguageModelToolCallPart[]> {
+async function askModel(exchange: Exchange): Promise<Answer> {
   const { server, receipt, token } = exchange;
   let prepared = await prepare(exchange);
   for (let rejections = 0; ; rejections++) {
-    const answer: Answer = { text: "", calls: [] };
+    const answer: Answer = { text: "", calls: [], thoughts: [] };
     try {
       await unlessStopped(listen(exchange, prepared, answer), token);
-      return answer.calls;
+      return answer;
     } catch (error) {
       if (answer.text || token.isCancellationRequested || rejections === MOST_REJECTIONS) {
         throw error;
@@ -77,26 +91,24 @@ async function askModel(exchange: Exchange): Promise<vscode.LanguageModelToolCal
       if (prepared.breakdown.warnings.some(({ code }) => code === "notOverflow")) throw error;
     } finally {
       // What the user saw of a broken reply stays, and the server answers its calls as interrupted.
-      if (answer.text || answer.calls.length) {
-        await append(server, receipt, [assistantMessage(answer.text, answer.calls)]);
+      if (answer.text.trim() || answer.calls.length) {
+        await append(server, receipt, [assistantMessage(answer)]);
       }
     }
   }
 }
 
 async function prepare(exchange: Exchange, rejected?: Rejected): Promise<PrepareResult> {
-  const { server, receipt, stream, token } = exchange;
+  const { server, summarizers, receipt, stream, token } = exchange;
   const { sessionId } = receipt;
   const { state } = await server.request("context/breakdown", { sessionId });
-  if (state === "blocked") stream.progress("Compacting context…");
-  const prepared = await server.request("context/prepare", { sessionId, rejected }, token);
+  if (state === "blocked") stream.progress("Waiting for the summary. Stop gives up on it.");
+  const preparing = server.request("context/prepare", { sessionId, rejected }, token);
+  const prepared = await unlessStopped(preparing, token).finally(() => {
+    if (token.isCancellationRequested) summarizers.giveUp(sessionId);
+  });
   if (prepared.breakdown.checkpoints) await tellOfCompactions(exchange);
   return prepared;
-}
-
-interface Answer {
-  text: string;
-  calls: vscode.LanguageModelToolCallPart[];
 }
 
 async function listen(exchange: Exchange, { body }: PrepareResult, answer: Answer): Promise<void> {
@@ -106,22 +118,11 @@ async function listen(exchange: Exchange, { body }: PrepareResult, answer: Answe
   for await (const part of response.stream) {
     if (token.isCancellationRequested) return;
     if (part instanceof vscode.LanguageModelToolCallPart) answer.calls.push(part);
+    addThought(answer.thoughts, part);
     if (part instanceof vscode.LanguageModelTextPart) {
       answer.text += part.value;
       stream.markdown(part.value);
     }
   }
   if (answer.text && answer.calls.length) stream.markdown("\n\n");
-}
-
-/** After Stop the editor waits only a second for the receipt, and a tool may take longer. */
-function unlessStopped<T>(work: Promise<T>, token: vscode.CancellationToken): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const listening = token.onCancellationRequested(() => {
-      reject(new vscode.CancellationError());
-    });
-    work.then(resolve, reject).finally(() => {
-      listening.dispose();
-    });
-  });
 }

@@ -1,11 +1,12 @@
-import { breakdownMarkdown, literal } from "../breakdownMarkdown";
-import { NOTHING_TO_COMPACT } from "../commands/compaction";
-import { count, saving, usage } from "../wording";
+import { MarkdownString } from "vscode";
+import { breakdownMarkdown } from "../breakdownMarkdown";
+import { count, literal, quotation, saving, usage } from "../wording";
 import { type Exchange, tellOfCompactions } from "./reply";
 
 export const SLASH_COMMANDS: Record<string, ((exchange: Exchange) => Promise<void>) | undefined> = {
   async context({ server, receipt: { sessionId }, stream }) {
-    stream.markdown(breakdownMarkdown(await server.request("context/breakdown", { sessionId })));
+    const breakdown = await server.request("context/breakdown", { sessionId });
+    stream.markdown(new MarkdownString(breakdownMarkdown(breakdown), true));
   },
 
   async compact(exchange) {
@@ -14,28 +15,40 @@ export const SLASH_COMMANDS: Record<string, ((exchange: Exchange) => Promise<voi
     const report = (step: string): void => {
       stream.progress(literal(step));
     };
-    const { checkpoint } = await server.compact(params, report, token);
+    const { checkpoint, reason } = await server.compact(params, report, token);
     if (checkpoint?.trigger === "chain") stream.markdown(`Condensed ${saving(checkpoint)}.`);
-    if (!checkpoint) stream.markdown(NOTHING_TO_COMPACT);
+    if (!checkpoint) stream.markdown(literal(reason ?? "There is nothing to compact yet."));
     await tellOfCompactions(exchange);
   },
 
   async checkpoints({ server, receipt: { sessionId }, request, stream }) {
     const asked = request.prompt.trim();
-    if (!/^\d*$/.test(asked)) throw new Error("Give a checkpoint's number, as in /checkpoints 2.");
-    const number = asked ? Number(asked) : undefined;
-    const { checkpoints } = await server.request("context/checkpoints", { sessionId, number });
+    const { checkpoints } = await server.request("context/checkpoints", { sessionId });
+    const chosen = checkpoints.filter(({ number }) => !asked || number === Number(asked));
     if (!checkpoints.length) stream.markdown("This chat has not been compacted yet.");
-    for (const checkpoint of checkpoints) {
+    else if (!chosen.length) {
+      throw new Error(`Give a checkpoint's number. The newest is ${checkpoints[0]?.number ?? 1}.`);
+    }
+    for (const checkpoint of chosen) {
       const title = `**Checkpoint ${checkpoint.number ?? ""}: ${literal(checkpoint.title)}**`;
       stream.markdown(`${title}, ${saving(checkpoint)}${checkpoint.undone ? " (undone)" : ""}\n\n`);
-      if (asked) stream.markdown(fenced(checkpoint.summary || "Large messages were masked."));
+      if (asked) stream.markdown(quotation(checkpoint.summary || "Large messages were masked."));
     }
   },
 
-  async undo({ server, receipt: { sessionId }, stream }) {
-    const { breakdown } = await server.request("context/undo", { sessionId });
-    stream.markdown(`Compaction undone: ${count(breakdown.used)} tokens are in use.`);
+  /** It takes back what was the newest at this point of the chat, so a retry takes back no more. */
+  async undo(exchange) {
+    const { server, receipt, stream } = exchange;
+    const { sessionId, told, standing = told } = receipt;
+    const { checkpoints } = await server.request("context/checkpoints", { sessionId });
+    const meant = checkpoints.find(({ number = 0 }) => number > told || number === standing);
+    if (meant?.undone) {
+      stream.markdown(`Checkpoint ${meant.number ?? ""} is undone already.`);
+    } else {
+      const { breakdown } = await server.request("context/undo", { sessionId });
+      stream.markdown(`Compaction undone: ${count(breakdown.used)} tokens are in use.`);
+    }
+    await tellOfCompactions(exchange);
   },
 
   async continue({ server, receipt: { sessionId }, stream }) {
@@ -44,9 +57,3 @@ export const SLASH_COMMANDS: Record<string, ((exchange: Exchange) => Promise<voi
     stream.markdown(`This chat now goes on from **${title}** (${usage(breakdown)}).`);
   },
 };
-
-function fenced(text: string): string {
-  const longest = Math.max(2, ...(text.match(/`+/g) ?? []).map(({ length }) => length));
-  const fence = "`".repeat(longest + 1);
-  return `${fence}markdown\n${text}\n${fence}\n`;
-}

@@ -1,49 +1,18 @@
-// The editor's tools: describing them to the server, and running them.
+// Running the tools that the model calls.
 
 import * as vscode from "vscode";
 import { messageOf } from "../errors";
-import type { Json, RecallParams, Setup } from "../protocol";
+import type { Json, RecallParams } from "../protocol";
 import type { Server } from "../server/server";
-import { SECTION } from "../server/settings";
 import { type Block, imageBlock, textBlock } from "./messages";
+import type { Exchange } from "./reply";
 
 const RECALL = "context_recall";
-// Providers take 128, and one is for recall.
-const MOST_TOOLS = 127;
-
-const isMcp = (tool: vscode.LanguageModelToolInformation): boolean => tool.tags.includes("mcp");
-
-function offeredTools(request: vscode.ChatRequest): vscode.LanguageModelToolInformation[] {
-  const offer = vscode.workspace.getConfiguration(SECTION).get<string>("chat.tools");
-  const named = new Set(request.toolReferences.map(({ name }) => name));
-  return vscode.lm.tools
-    .filter((tool) => named.has(tool.name) || offer === "all" || (offer === "mcp" && isMcp(tool)))
-    .toSorted((a, b) => Number(named.has(b.name)) - Number(named.has(a.name)))
-    .slice(0, MOST_TOOLS);
-}
-
-export function toolSetup(request: vscode.ChatRequest): Pick<Setup, "tools" | "mcpTools"> {
-  // Always in one order, for the provider's prompt cache.
-  const offered = offeredTools(request).toSorted((a, b) => a.name.localeCompare(b.name));
-  const tools: Json[] = [];
-  const mcpTools = new Map<string, Json[]>();
-  for (const tool of offered) {
-    const { name, description, inputSchema: parameters } = tool;
-    const described = { type: "function", function: { name, description, parameters } };
-    const server = /^mcp_([^_]+)_/.exec(name)?.[1] ?? "mcp";
-    if (isMcp(tool)) mcpTools.set(server, [...(mcpTools.get(server) ?? []), described]);
-    else tools.push(described);
-  }
-  return { tools, mcpTools: Object.fromEntries(mcpTools) };
-}
 
 /** A failure is the call's result, so that the model can go on. */
 export async function runTool(
-  server: Server,
-  sessionId: string,
+  { server, receipt: { sessionId }, offered, request, token }: Exchange,
   { callId, name, input }: vscode.LanguageModelToolCallPart,
-  request: vscode.ChatRequest,
-  token: vscode.CancellationToken,
 ): Promise<Json> {
   const result = (content: string | Block[]): Json => ({
     role: "tool",
@@ -52,7 +21,7 @@ export async function runTool(
   });
   try {
     if (name === RECALL) return result(await recall(server, sessionId, input));
-    if (!offeredTools(request).some((tool) => tool.name === name)) {
+    if (!offered.includes(name)) {
       throw new Error(`${name} is not among the tools of this request.`);
     }
     const { toolInvocationToken } = request;

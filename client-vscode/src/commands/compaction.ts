@@ -1,65 +1,99 @@
 import * as vscode from "vscode";
-import type { ActiveSession } from "../activeSession";
-import type { CompactParams, CompactResult, Checkpoint } from "../protocol";
+import type { ActiveSession, Opened } from "../activeSession";
+import { named } from "../naming";
+import type { Checkpoint, CompactResult, DidCompact } from "../protocol";
 import type { Server } from "../server/server";
 import { count, iconless, inert, saving } from "../wording";
-
-export const NOTHING_TO_COMPACT = "There is nothing to compact yet.";
+import type { ConnectCommands } from "./connect";
+import { target } from "./picker";
 
 export class CompactionCommands {
+  private readonly undoing = new Set<string>();
+
   constructor(
     private readonly server: Server,
     private readonly active: ActiveSession,
-  ) {}
-
-  async compact(): Promise<void> {
-    const sessionId = this.active.id;
-    const { checkpoint } = await this.withProgress({ sessionId });
-    if (checkpoint) this.announce(sessionId, checkpoint);
+    private readonly connect: ConnectCommands,
+  ) {
+    server.compacted.event((news) => void this.tellOfTrouble(news));
   }
 
-  async withProgress(params: CompactParams): Promise<CompactResult> {
+  async compact(sessionId?: string): Promise<void> {
+    const conversation = await this.writable("Compact", sessionId);
+    const { checkpoint, reason } = await this.withProgress(conversation, false);
+    if (checkpoint) this.announce(conversation, checkpoint, reason);
+  }
+
+  /** A log is its agent's own, so the user is offered the ways to change that instead. */
+  async writable(verb: string, sessionId?: string): Promise<Opened> {
+    const conversation = await target(this.active, verb, sessionId);
+    if (!conversation.path) return conversation;
+    await this.connect.connect(conversation);
+    throw new vscode.CancellationError();
+  }
+
+  async withProgress(conversation: Opened, preview: boolean): Promise<CompactResult> {
     const location = vscode.ProgressLocation.Notification;
-    const title = params.preview ? "Preparing a preview" : "Compacting context";
+    const name = inert(named(conversation));
+    const title = `${preview ? "Preparing a preview of" : "Compacting"} ${name}`;
     const result = await vscode.window.withProgress(
       { location, title, cancellable: true },
       (progress, token) => {
         const report = (step: string): void => {
           progress.report({ message: inert(step) });
         };
-        return this.server.compact(params, report, token);
+        return this.server.compact({ sessionId: conversation.sessionId, preview }, report, token);
       },
     );
-    if (!result.checkpoint) void vscode.window.showInformationMessage(NOTHING_TO_COMPACT);
+    if (!result.checkpoint) {
+      const reason = inert(result.reason ?? "There is nothing to compact yet.");
+      void vscode.window.showInformationMessage(`${name} was left as it is. ${reason}`);
+    }
     return result;
   }
 
-  announce(sessionId: string, checkpoint: Checkpoint): void {
-    const message = `Context compacted ${saving(checkpoint)}.`;
+  announce(conversation: Opened, checkpoint: Checkpoint, remark?: string): void {
+    const sentences = [
+      `Context compacted ${saving(checkpoint)} in ${named(conversation)}.`,
+      remark,
+      conversation.synced && "It takes effect with the agent's next request.",
+    ];
+    const message = inert(sentences.filter(Boolean).join(" "));
     void vscode.window.showInformationMessage(message, "Undo", "Show Summary").then((choice) => {
+      if (!choice) return;
       const command = choice === "Undo" ? "contextLsp.undo" : "contextLsp.openCheckpoint";
-      if (choice) void vscode.commands.executeCommand(command, sessionId, checkpoint.number);
+      void vscode.commands.executeCommand(command, conversation.sessionId, checkpoint.number);
     });
   }
 
   /** `number` is the checkpoint that a notification offered to undo, perhaps long ago. */
-  async undo(sessionId = this.active.id, number?: number): Promise<void> {
-    if (number) {
+  async undo(given?: string, number?: number): Promise<void> {
+    const conversation = await this.writable("Undo the last compaction of", given);
+    const { sessionId } = conversation;
+    if (this.undoing.has(sessionId)) return;
+    this.undoing.add(sessionId);
+    try {
       const { checkpoints } = await this.server.request("context/checkpoints", { sessionId });
-      if (checkpoints.find(({ undone }) => !undone)?.number !== number) {
+      const newest = checkpoints.find(({ undone }) => !undone);
+      if (!newest) throw new Error(`${named(conversation)} has no compaction to undo.`);
+      if (number && newest.number !== number) {
         throw new Error(`Checkpoint ${number} is no longer the newest, so nothing was undone.`);
       }
+      const { breakdown } = await this.server.request("context/undo", { sessionId });
+      const message = `Compaction undone: ${named(conversation)} has ${count(breakdown.used)} tokens.`;
+      void vscode.window.showInformationMessage(inert(message));
+    } finally {
+      this.undoing.delete(sessionId);
     }
-    const { breakdown } = await this.server.request("context/undo", { sessionId });
-    const message = `Compaction undone: ${count(breakdown.used)} tokens are in use.`;
-    void vscode.window.showInformationMessage(message);
   }
 
   async showCheckpoints(): Promise<void> {
-    const sessionId = this.active.id;
+    const conversation = await this.active.current();
+    const { sessionId } = conversation;
     const { checkpoints } = await this.server.request("context/checkpoints", { sessionId });
     if (!checkpoints.length) {
-      void vscode.window.showInformationMessage("This session has not been compacted yet.");
+      const message = `${named(conversation)} has not been compacted yet.`;
+      void vscode.window.showInformationMessage(inert(message));
       return;
     }
     const items = checkpoints.map((checkpoint) => ({
@@ -68,7 +102,8 @@ export class CompactionCommands {
       description: checkpoint.undone ? "undone" : undefined,
       detail: `${new Date(checkpoint.createdAt).toLocaleString()} · ${saving(checkpoint)}`,
     }));
-    const picked = await vscode.window.showQuickPick(items, { placeHolder: "Open a checkpoint" });
+    const placeHolder = `Open a checkpoint of ${named(conversation)}`;
+    const picked = await vscode.window.showQuickPick(items, { placeHolder });
     if (picked) await this.openCheckpoint(sessionId, picked.number);
   }
 
@@ -76,5 +111,16 @@ export class CompactionCommands {
     const { checkpoints } = await this.server.request("context/checkpoints", { sessionId, number });
     const path = checkpoints[0]?.path;
     if (path) await vscode.window.showTextDocument(vscode.Uri.file(path));
+  }
+
+  /** Nobody waits for an automatic compaction, so nobody else would say that it went wrong. */
+  private async tellOfTrouble({ sessionId, status, trigger, error }: DidCompact): Promise<void> {
+    if (!error || trigger === "manual") return;
+    const name = await this.active.find(sessionId).then(named, () => "A conversation");
+    const what =
+      status === "completed"
+        ? `The built-in summarizer stood in to compact ${name}.`
+        : `${name} was not compacted.`;
+    void vscode.window.showWarningMessage(inert(`${what} ${error}`));
   }
 }

@@ -1,6 +1,6 @@
-import { type ExtensionContext, ProgressLocation, window } from "vscode";
+import { commands, type ExtensionContext, ProgressLocation, window } from "vscode";
 import { messageOf } from "../errors";
-import { environmentOf, install } from "../server/environment";
+import { environmentsOf } from "../server/locate";
 import type { Server } from "../server/server";
 import { inert } from "../wording";
 
@@ -16,7 +16,7 @@ export async function installServer(context: ExtensionContext, server: Server): 
       const report = (message: string): void => {
         progress.report({ message });
       };
-      await install(await environmentOf(context), report, abort.signal);
+      await environmentsOf(context).install(report, abort.signal);
     });
   } catch (error) {
     if (abort.signal.aborted) return;
@@ -32,4 +32,17 @@ export async function installServer(context: ExtensionContext, server: Server): 
     return;
   }
   await server.restart();
+  if (server.state === "running") void sayWhatIsNext();
+}
+
+async function sayWhatIsNext(): Promise<void> {
+  const message =
+    "The server is installed, and new terminals have the context-lsp command. The ring in the " +
+    "status bar now follows this folder's latest conversation. To compact one too, connect its " +
+    "agent or start a chat.";
+  const choice = await window.showInformationMessage(message, "Connect an Agent", "Start a Chat");
+  if (!choice) return;
+  await commands.executeCommand(
+    `contextLsp.${choice === "Start a Chat" ? "openChat" : "connectAgent"}`,
+  );
 }

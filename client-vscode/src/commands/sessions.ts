@@ -1,8 +1,19 @@
 import * as vscode from "vscode";
-import type { ActiveSession } from "../activeSession";
-import type { SessionInfo } from "../protocol";
+import { type ActiveSession, type Choice, roots } from "../activeSession";
+import { age, named, sizeOf } from "../naming";
+import type { ConversationInfo } from "../protocol";
 import type { Server } from "../server/server";
-import { iconless, usage } from "../wording";
+import { count, inert, tokensIn } from "../wording";
+import { type Item, itemsOf, pick, target } from "./picker";
+
+const LATEST: Item = {
+  label: "$(sync) Follow the latest",
+  detail: "Whichever conversation in this folder was active last",
+};
+const OTHER_LOG: Item = { label: "$(folder-opened) Choose a log file…" };
+
+const choiceOf = ({ sessionId, path }: ConversationInfo): Choice =>
+  path ? { path } : { sessionId };
 
 export class SessionCommands {
   /** Forks that no chat has taken yet, so that continuing one needs no further copy. */
@@ -14,98 +25,106 @@ export class SessionCommands {
   ) {}
 
   async switch(): Promise<void> {
-    const picked = await this.pick("Show a session");
-    if (picked) await this.active.show(picked.sessionId);
+    const rows = await this.rows();
+    const items = this.active.shown?.held ? [LATEST, ...rows] : rows;
+    const first = items.find(({ kind }) => !kind);
+    const { conversation } = await pick(items, "Show a conversation", first);
+    await (conversation ? this.active.pick(choiceOf(conversation)) : this.active.show({}));
   }
 
-  async fork(source = this.active.id, atId?: number): Promise<void> {
-    const { sessionId } = await this.server.request("context/fork", { sessionId: source, atId });
+  async hold(sessionId?: string): Promise<void> {
+    const conversation = await target(this.active, "Hold the ring on", sessionId);
+    await this.active.show({ ...choiceOf(conversation), hold: true });
+  }
+
+  async fork(given?: string, atId?: number): Promise<void> {
+    const source = await target(this.active, "Fork", given);
+    const params = { sessionId: source.sessionId, atId };
+    const { sessionId } = await this.server.request("context/fork", params);
     this.spare.add(sessionId);
-    await this.active.show(sessionId);
-    const message = "The session is forked, and the gauge now shows the fork.";
+    await this.active.pick({ sessionId });
+    const message = inert(`${named(source)} is forked, and the ring now shows the fork.`);
     void vscode.window.showInformationMessage(message, "Continue in Chat").then((choice) => {
       if (choice) void vscode.commands.executeCommand("contextLsp.continueInChat", sessionId);
     });
   }
 
   async delete(): Promise<void> {
-    const picked = await this.pick("Delete a session");
-    if (!picked) return;
-    const detail = picked.readOnly
-      ? "The agent's own log is not touched."
-      : "Its messages and checkpoints are removed for good. Its forks stay.";
-    const question = `Delete "${titleOf(picked)}"?`;
-    if (!(await vscode.window.showWarningMessage(question, { modal: true, detail }, "Delete"))) {
-      return;
+    const items = await this.rows(({ sessionId }) => sessionId !== undefined);
+    const shown = this.active.shown?.conversation.sessionId;
+    const first = items.find(({ conversation }) => shown && conversation?.sessionId === shown);
+    const { conversation } = await pick(items, "Delete a conversation", first);
+    if (!conversation?.sessionId) return;
+    const { sessionId, path, here, folder, updatedAt } = conversation;
+    const detail = [
+      `${sizeOf(conversation)}, last active ${age(updatedAt)}.`,
+      here ? "" : `It belongs to ${folder ?? "no folder"}, not to this window.`,
+      path
+        ? "Only our copy goes. The agent's own log is not touched."
+        : "Its messages and checkpoints are removed for good. Its forks stay.",
+    ];
+    const options = { modal: true, detail: detail.filter(Boolean).join(" ") };
+    if (
+      await vscode.window.showWarningMessage(`Delete ${named(conversation)}?`, options, "Delete")
+    ) {
+      await this.server.request("context/delete", { sessionId });
     }
-    await this.server.request("context/delete", { sessionId: picked.sessionId });
-    await this.active.refresh();
   }
 
   async openTranscript(): Promise<void> {
     const title = "Open a request body, a list of messages or an agent's log";
     const [file] = (await vscode.window.showOpenDialog({ title })) ?? [];
-    if (file) await this.import(file.fsPath, false);
+    if (!file) return;
+    await this.reveal(async () => {
+      const params = { path: file.fsPath, folder: roots()[0] };
+      return { sessionId: (await this.server.request("context/import", params)).sessionId };
+    });
   }
 
   async follow(): Promise<void> {
-    const found = await Promise.all(
-      (vscode.workspace.workspaceFolders ?? []).map(({ uri }) =>
-        this.server.request("context/agentSessions", { root: uri.fsPath }),
-      ),
-    );
-    const items = found
-      .flatMap(({ sessions }) => sessions)
-      .map(({ path, source, title, updatedAt }) => ({
-        path,
-        label: iconless(title || path),
-        description: `${source} · ${new Date(updatedAt).toLocaleString()}`,
-      }));
-    const placeHolder = items.length
+    const logs = (await this.active.list()).filter(({ here, path }) => here && path);
+    const items = [...itemsOf(logs, this.active), LATEST, OTHER_LOG];
+    const placeholder = logs.length
       ? "Follow an agent's session"
-      : "No agent has a session in this workspace";
-    const other = { path: undefined, label: "$(folder-opened) Choose a log file…" };
-    const picked = await vscode.window.showQuickPick([...items, other], { placeHolder });
-    if (!picked) return;
-    const path = picked.path ?? (await vscode.window.showOpenDialog())?.[0]?.fsPath;
-    if (!path) return;
-    const { sessions } = await this.server.request("context/list", {});
-    const followed = sessions.find(({ follows }) => follows === path);
-    await (followed ? this.reveal(followed.sessionId) : this.import(path, true));
+      : "No agent has a session in this folder yet. The ring will follow the first that starts.";
+    const first = items.find(({ kind }) => !kind);
+    const picked = await pick(items, placeholder, first);
+    if (picked === LATEST) return this.active.show({});
+    const path = picked.conversation?.path ?? (await vscode.window.showOpenDialog())?.[0]?.fsPath;
+    if (path) await this.reveal(() => ({ path }));
   }
 
-  async continueInChat(sessionId = this.active.id): Promise<void> {
+  async continueInChat(given?: string): Promise<void> {
+    const { sessionId } = await target(this.active, "Go on from", given);
     const query = `@context /continue ${sessionId}`;
     await vscode.commands.executeCommand("workbench.action.chat.newChat");
     await vscode.commands.executeCommand("workbench.action.chat.open", { query });
   }
 
-  private async import(path: string, follow: boolean): Promise<void> {
-    const { sessionId } = await vscode.window.withProgress(
-      { location: vscode.ProgressLocation.Window, title: "Reading the conversation" },
-      () => this.server.request("context/import", { path, follow }),
-    );
-    await this.reveal(sessionId);
+  async setWindow(given?: string): Promise<void> {
+    const conversation = given ? await this.active.find(given) : await this.active.current();
+    const { sessionId } = conversation;
+    const { model, window } = await this.server.request("context/breakdown", { sessionId });
+    const typed = await vscode.window.showInputBox({
+      title: `The window of ${named(conversation)}`,
+      prompt: inert(`How many tokens does ${model} take?`),
+      value: count(window),
+      validateInput: (text) => (tokensIn(text) ? null : "Give a number, such as 200,000 or 200k."),
+    });
+    if (typed) await this.server.request("context/update", { sessionId, window: tokensIn(typed) });
   }
 
-  private async reveal(sessionId: string): Promise<void> {
-    await this.active.show(sessionId);
+  private async reveal(choose: () => Choice | Promise<Choice>): Promise<void> {
+    await vscode.window.withProgress(
+      { location: vscode.ProgressLocation.Window, title: "Reading the conversation" },
+      async () => this.active.pick(await choose()),
+    );
     await vscode.commands.executeCommand("contextLsp.showUsage");
   }
 
-  private async pick(placeHolder: string): Promise<SessionInfo | undefined> {
-    const { sessions } = await this.server.request("context/list", {});
-    if (!sessions.length) throw new Error("There are no sessions yet.");
-    const items = sessions.map((session) => ({
-      session,
-      label: iconless(titleOf(session)),
-      description: session.sessionId === this.active.shown?.sessionId ? "shown now" : undefined,
-      detail: iconless(
-        [session.model, usage(session), new Date(session.updatedAt).toLocaleString()].join(" · "),
-      ),
-    }));
-    return (await vscode.window.showQuickPick(items, { placeHolder }))?.session;
+  private async rows(admits: (each: ConversationInfo) => boolean = () => true): Promise<Item[]> {
+    const conversations = (await this.active.list()).filter(admits);
+    if (!conversations.length) throw new Error("There are no conversations yet.");
+    return itemsOf(conversations, this.active);
   }
 }
-
-const titleOf = (session: SessionInfo): string => session.title || session.sessionId;

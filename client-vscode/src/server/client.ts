@@ -5,18 +5,26 @@ import {
   type InitializeParams,
   LanguageClient,
 } from "vscode-languageclient/node";
-import type { Program } from "./locate";
+import type { Program } from "./launcher";
 import { defaultSettings, SECTION } from "./settings";
+
+// The files that may get a lens. The server knows which do.
+const PRICED = ["**/*.{md,mdc}", "**/{mcp,.mcp}.json", "**/.clinerules", "**/.clinerules/**"];
 
 /** It shows no message of its own about a failure: `Server` says what to do about one. */
 export class Client extends LanguageClient {
-  constructor(program: Program, cwd: string, log: LogOutputChannel, onCrash: () => void) {
+  constructor(
+    readonly program: Program,
+    cwd: string,
+    log: LogOutputChannel,
+    onCrash: () => void,
+  ) {
     super(
       SECTION,
       "context-lsp",
-      { ...program, options: { cwd } },
+      { command: program.command, args: [...program.args, "serve"], options: { cwd } },
       {
-        documentSelector: [{ scheme: "file", pattern: "**/*.md" }],
+        documentSelector: PRICED.map((pattern) => ({ scheme: "file", pattern })),
         outputChannel: log,
         initializationOptions: { summarizer: defaultSettings().summarizer },
         initializationFailedHandler: () => false,
@@ -30,6 +38,12 @@ export class Client extends LanguageClient {
         },
       },
     );
+  }
+
+  serves(method: string): boolean {
+    type Offer = { context?: { methods?: string[] } } | undefined;
+    const offer = this.initializeResult?.capabilities.experimental as Offer;
+    return offer?.context?.methods?.includes(method) ?? false;
   }
 
   override error(message: string, data?: unknown): void {

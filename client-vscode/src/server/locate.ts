@@ -1,23 +1,46 @@
 import { homedir } from "node:os";
+import { delimiter, dirname, join, relative } from "node:path";
 import type { ExtensionContext } from "vscode";
 import which from "which";
-import { environmentOf, isInstalled } from "./environment";
+import { Environments } from "./environment";
+import { type Program, writeLauncher } from "./launcher";
 import { serverPath } from "./settings";
 
-export interface Program {
-  command: string;
-  args: string[];
-}
+export const launcherFolder = (context: ExtensionContext): string =>
+  join(context.globalStorageUri.fsPath, "bin");
+
+export const environmentsOf = (context: ExtensionContext): Environments =>
+  new Environments(
+    context.asAbsolutePath("dist"),
+    join(context.globalStorageUri.fsPath, "servers"),
+  );
 
 /** The configured server, else one on PATH, else the one that this extension installed. */
-export async function locate(context: ExtensionContext): Promise<Program | undefined> {
+export async function locate(
+  context: ExtensionContext,
+  outdated: ReadonlySet<string>,
+): Promise<Program | undefined> {
   const configured = serverPath().replace(/^~(?=[\\/])/, homedir);
-  const command = await which(configured || "context-lsp", { nothrow: true });
-  if (command) return { command, args: ["serve"] };
+  const found = await which(configured || "context-lsp", { nothrow: true, all: true });
+  // An editor started from one of our terminals has the launcher on PATH, which would run itself.
+  const programs = (found ?? []).filter((path) => relative(launcherFolder(context), dirname(path)));
+  const command = programs.find((path) => !outdated.has(path));
+  if (command) return { command, args: [] };
   if (configured) {
-    throw new Error(`${configured} is not a program. Mend or clear contextLsp.server.path.`);
+    const fault = programs.length ? "is older than this extension" : "is not a context-lsp program";
+    throw new Error(`${configured} ${fault}. Change or clear the setting contextLsp.server.path.`);
   }
-  const environment = await environmentOf(context);
-  if (!isInstalled(environment)) return undefined;
-  return { command: environment.python, args: ["-I", "-m", "context_lsp", "serve"] };
+  const python = await environmentsOf(context).python();
+  return python ? { command: python, args: ["-I", "-m", "context_lsp"] } : undefined;
+}
+
+/** Makes `context-lsp` in the editor's terminals the program that the ring uses. */
+export async function putOnPath(context: ExtensionContext, program: Program): Promise<void> {
+  const folder = launcherFolder(context);
+  await writeLauncher(folder, program);
+  const variables = context.environmentVariableCollection;
+  variables.description = "Provides the context-lsp command";
+  // A login shell's profile may set PATH anew.
+  const options = { applyAtProcessCreation: true, applyAtShellIntegration: true };
+  variables.prepend("PATH", folder + delimiter, options);
 }

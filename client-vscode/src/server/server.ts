@@ -3,16 +3,18 @@
 import { randomUUID } from "node:crypto";
 import { mkdir } from "node:fs/promises";
 import * as vscode from "vscode";
-import { WorkDoneProgress } from "vscode-languageclient/node";
+import { ErrorCodes, ResponseError, WorkDoneProgress } from "vscode-languageclient/node";
 import type { Method, Summarizer } from "../api";
 import { AnnouncedError, messageOf } from "../errors";
 import { merged } from "../merged";
-import type { CompactParams, CompactResult, DidChange, DidCompact } from "../protocol";
+import type { Active, CompactParams, CompactResult, DidChange, DidCompact } from "../protocol";
 import type { Requests, SecretParams } from "../protocol";
 import { inert } from "../wording";
 import { Client } from "./client";
 import { keyFor } from "./keys";
-import { locate } from "./locate";
+import type { Program } from "./launcher";
+import { locate, putOnPath } from "./locate";
+import { Restarts } from "./restarts";
 import { SECTION } from "./settings";
 
 export type ServerState = "starting" | "running" | "missing" | "stopped";
@@ -21,11 +23,15 @@ export class Server {
   readonly log = vscode.window.createOutputChannel("context-lsp", { log: true });
   readonly changed = new vscode.EventEmitter<DidChange>();
   readonly compacted = new vscode.EventEmitter<DidCompact>();
+  readonly activated = new vscode.EventEmitter<Active>();
   readonly stateChanged = new vscode.EventEmitter<ServerState>();
   readonly restart = merged(() => (this.starting = this.start()));
   state: ServerState = "starting";
   private client?: Client;
   private starting?: Promise<void>;
+  private timer?: NodeJS.Timeout;
+  private readonly restarts = new Restarts();
+  private readonly outdated = new Set<string>();
 
   constructor(
     private readonly context: vscode.ExtensionContext,
@@ -38,6 +44,11 @@ export class Server {
           void this.client?.sendNotification("workspace/didChangeConfiguration", { settings: {} });
         }
       }),
+      // Another window may have installed it.
+      vscode.window.onDidChangeWindowState(async ({ focused }) => {
+        if (!focused || this.state !== "missing") return;
+        if (await locate(context, this.outdated)) await this.restart();
+      }),
     );
   }
 
@@ -48,7 +59,15 @@ export class Server {
   ): Promise<Requests[M]["result"]> {
     const client = await this.running();
     // A token of `undefined` would be sent as a second param.
-    return token ? client.sendRequest(method, params, token) : client.sendRequest(method, params);
+    const answer: Promise<Requests[M]["result"]> = token
+      ? client.sendRequest(method, params, token)
+      : client.sendRequest(method, params);
+    return answer.catch((error: unknown) => {
+      if (!(error instanceof ResponseError) || error.code !== ErrorCodes.PendingResponseRejected) {
+        throw error;
+      }
+      throw new ResponseError(error.code, "The server stopped before it answered. Try again.");
+    });
   }
 
   async compact(
@@ -68,9 +87,15 @@ export class Server {
     }
   }
 
+  /** For running its other commands. */
+  async program(): Promise<Program> {
+    return (await this.running()).program;
+  }
+
   async stop(): Promise<void> {
     const client = this.client;
     this.client = undefined;
+    clearTimeout(this.timer);
     await client?.dispose().catch((error: unknown) => {
       this.log.warn(messageOf(error));
     });
@@ -89,40 +114,65 @@ export class Server {
 
   private async start(): Promise<void> {
     this.become("starting");
+    this.outdated.clear();
     await this.stop();
     try {
-      const program = await locate(this.context);
-      if (!program) {
-        this.become("missing");
-        void offerInstall();
-        return;
+      for (let program; (program = await locate(this.context, this.outdated));) {
+        const client = await this.launch(program);
+        if (client.serves("context/watch")) {
+          await putOnPath(this.context, program);
+          this.become("running");
+          return;
+        }
+        this.log.warn(`${program.command} is older than this extension.`);
+        await this.stop();
+        if (this.outdated.has(program.command)) break;
+        this.outdated.add(program.command);
       }
-      this.log.info(`Starting ${program.command}`);
-      // Outside the workspace, whose files must not be taken for Python modules.
-      const cwd = this.context.globalStorageUri.fsPath;
-      await mkdir(cwd, { recursive: true });
-      const client = new Client(program, cwd, this.log, () => {
-        if (this.client !== client || this.state !== "running") return;
-        void this.fail("The context-lsp server stopped. Your conversations are safe on disk.");
-      });
-      client.onNotification("context/didChange", this.changed.fire.bind(this.changed));
-      client.onNotification("context/didCompact", this.compacted.fire.bind(this.compacted));
-      client.onRequest("context/summarize", this.summarize);
-      client.onRequest("context/secret", (params: SecretParams) =>
-        keyFor(this.context.secrets, params),
-      );
-      this.client = client;
-      await client.start();
-      this.become("running");
+      this.become("missing");
+      void offerInstall();
     } catch (error) {
+      this.log.error(messageOf(error));
       // Once it is launched, the error says only that the connection closed.
-      const cause = this.client ? "The log has its last words." : messageOf(error);
+      const cause = this.client ? "The log says why." : messageOf(error);
       void this.fail(`The context-lsp server did not start. ${cause}`);
     }
   }
 
+  private async launch(program: Program): Promise<Client> {
+    this.log.info(`Starting ${program.command}`);
+    // Outside the workspace, whose files must not be taken for Python modules.
+    const cwd = this.context.globalStorageUri.fsPath;
+    await mkdir(cwd, { recursive: true });
+    const client = new Client(program, cwd, this.log, () => {
+      if (this.client === client && this.state === "running") this.crashed();
+    });
+    client.onNotification("context/didChange", this.changed.fire.bind(this.changed));
+    client.onNotification("context/didCompact", this.compacted.fire.bind(this.compacted));
+    client.onNotification("context/didActivate", this.activated.fire.bind(this.activated));
+    client.onRequest("context/summarize", this.summarize);
+    client.onRequest("context/secret", (params: SecretParams) =>
+      keyFor(this.context.secrets, params),
+    );
+    this.client = client;
+    await client.start();
+    return client;
+  }
+
+  private crashed(): void {
+    const delay = this.restarts.delayAfterCrash();
+    if (delay === undefined) {
+      void this.fail("The context-lsp server keeps stopping. Your conversations are safe on disk.");
+      return;
+    }
+    this.log.warn("The server stopped, and is started again.");
+    this.become("stopped");
+    this.timer = setTimeout(() => void this.restart(), delay);
+  }
+
   private become(state: ServerState): void {
     this.state = state;
+    void vscode.commands.executeCommand("setContext", "contextLsp.running", state === "running");
     this.stateChanged.fire(state);
   }
 

@@ -1,29 +1,28 @@
 // The extension's side of the Context view: it fetches what is drawn, and acts on clicks.
 
+import { setTimeout } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { ActiveSession, Shown } from "../activeSession";
 import { messageOf } from "../errors";
 import { merged } from "../merged";
-import type { Checkpoint } from "../protocol";
 import type { Server } from "../server/server";
-import { saving } from "../wording";
-import { type Action, BUTTONS, type Marker, type SessionState, type ViewState } from "./messages";
+import { type Action, COMMANDS, PAGE_ROWS, type Place } from "./messages";
+import type { SessionState, ViewState } from "./messages";
+import { pageAt } from "./pages";
+import { markerOf } from "./rows";
 
-const PAGE_ROWS = 50;
-const ROW_CHARACTERS = 2000;
+const STORED = "places";
+const PLACES_KEPT = 20;
 const ITEMS_PER_CATEGORY = 8;
+// An agent at work changes its conversation many times a second.
+const REST_MS = 150;
 
 export class ContextView implements vscode.WebviewViewProvider {
   private view?: vscode.WebviewView;
-  private pages = { sessionId: "", count: 1 };
-  private readonly redraw = merged(() =>
-    this.draw().catch((error: unknown) => {
-      this.server.log.error(messageOf(error));
-    }),
-  );
+  private readonly redraw = merged(() => this.draw());
 
   constructor(
-    private readonly root: vscode.Uri,
+    private readonly context: vscode.ExtensionContext,
     private readonly server: Server,
     private readonly active: ActiveSession,
   ) {
@@ -32,7 +31,7 @@ export class ContextView implements vscode.WebviewViewProvider {
 
   resolveWebviewView(view: vscode.WebviewView): void {
     const { webview } = view;
-    const assets = vscode.Uri.joinPath(this.root, "dist", "webview");
+    const assets = vscode.Uri.joinPath(this.context.extensionUri, "dist", "webview");
     const at = (name: string): string =>
       webview.asWebviewUri(vscode.Uri.joinPath(assets, name)).toString();
     const own = webview.cspSource;
@@ -48,66 +47,66 @@ export class ContextView implements vscode.WebviewViewProvider {
     this.view = view;
   }
 
+  /** Each conversation's, the one that moved last at the end. */
+  private get places(): [string, Place][] {
+    return this.context.workspaceState.get(STORED, []);
+  }
+
   private async act(action: Action): Promise<unknown> {
-    const run = (command: string, ...args: unknown[]): Thenable<unknown> =>
-      vscode.commands.executeCommand(`contextLsp.${command}`, ...args);
-    switch (action.kind) {
-      case "ready":
-        return this.redraw();
-      case "earlier":
-        this.pages.count++;
-        return this.redraw();
-      case "run":
-        return BUTTONS.includes(action.command) && run(action.command);
-      case "pin":
-      case "unpin":
-        return run("pin", action.sessionId, action.id, action.kind === "pin");
-      case "fork":
-        return run("forkSession", action.sessionId, action.id);
-      case "open":
-        return run("readConversation", action.sessionId, action.id);
-      case "checkpoint":
-        return run("openCheckpoint", action.sessionId, action.id);
+    if (action.kind === "run") {
+      if (!COMMANDS.includes(action.command)) return;
+      return vscode.commands.executeCommand(`contextLsp.${action.command}`, ...action.args);
     }
+    if (action.kind === "place") {
+      const others = this.places.filter(([sessionId]) => sessionId !== action.sessionId);
+      const places = [...others, [action.sessionId, action.place]].slice(-PLACES_KEPT);
+      await this.context.workspaceState.update(STORED, places);
+    }
+    return this.redraw();
   }
 
   private async draw(): Promise<void> {
     if (!this.view?.visible) return;
     const [view, { shown }] = [this.view, this.active];
-    const session = shown && (await this.load(shown));
-    await view.webview.postMessage({ server: this.server.state, session } satisfies ViewState);
+    const state: ViewState = { server: this.server.state };
+    try {
+      state.session = shown && (await this.load(shown));
+    } catch (error) {
+      state.failure = messageOf(error);
+      this.server.log.error(state.failure);
+    }
+    // If the ring has moved on meanwhile, the next drawing is on its way.
+    if (shown?.conversation.sessionId !== this.active.shown?.conversation.sessionId) return;
+    await view.webview.postMessage(state);
+    await setTimeout(REST_MS);
   }
 
-  private async load({ sessionId, readOnly }: Shown): Promise<SessionState> {
-    if (this.pages.sessionId !== sessionId) this.pages = { sessionId, count: 1 };
-    const newest = { beforeId: Number.MAX_SAFE_INTEGER, limit: this.pages.count * PAGE_ROWS };
-    const [breakdown, timeline, { checkpoints }] = await Promise.all([
+  private async load(shown: Shown): Promise<SessionState> {
+    const { sessionId } = shown.conversation;
+    const place = new Map(this.places).get(sessionId) ?? { count: PAGE_ROWS };
+    const explaining = this.server.request("context/explain", { sessionId });
+
+    const [breakdown, explanation, page, { checkpoints }] = await Promise.all([
       this.server.request("context/breakdown", { sessionId, detail: true }),
-      this.server.request("context/timeline", { sessionId, ...newest }),
+      explaining,
+      pageAt(this.server, sessionId, place, explaining),
       this.server.request("context/checkpoints", { sessionId }),
     ]);
     const seen: Record<string, number | undefined> = {};
     const items = breakdown.items?.filter(
       ({ category }) => (seen[category] = (seen[category] ?? 0) + 1) <= ITEMS_PER_CATEGORY,
     );
-    const rows = timeline.entries.map(({ id, role, text, tokens, pinned, state }) => {
-      const clipped = text.length > ROW_CHARACTERS ? `${text.slice(0, ROW_CHARACTERS)}…` : text;
-      return { id, role, text: clipped.toWellFormed(), tokens, pinned, state };
-    });
-    const standing = checkpoints.filter(({ undone, trigger }) => !undone && trigger !== "chain");
+    const standing = checkpoints.filter(({ undone }) => !undone);
     return {
-      sessionId,
-      readOnly,
+      ...shown,
+      ...page,
       breakdown: { ...breakdown, items },
-      rows,
-      markers: standing.map(markerOf).reverse(),
-      hasEarlier: timeline.nextBeforeId !== undefined,
+      explanation,
+      markers: standing
+        .filter(({ trigger }) => trigger !== "chain")
+        .map(markerOf)
+        .reverse(),
+      newest: standing[0]?.number,
     };
   }
-}
-
-function markerOf(checkpoint: Checkpoint): Marker {
-  const { edits, number = 0, title } = checkpoint;
-  const last = edits.findLast(({ kind }) => kind === "summary") ?? edits.at(-1);
-  return { number, title, saving: saving(checkpoint), afterId: last?.lastId ?? 0 };
 }

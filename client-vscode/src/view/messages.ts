@@ -1,9 +1,17 @@
 // What passes between the extension and its webview.
 
-import type { Breakdown, TimelineEntry } from "../protocol";
+import type { Shown } from "../activeSession";
+import type { Explanation, TimelineEntry } from "../protocol";
 import type { ServerState } from "../server/server";
 
-export type Row = Pick<TimelineEntry, "id" | "role" | "text" | "tokens" | "pinned" | "state">;
+export const PAGE_ROWS = 50;
+
+export interface Row extends Pick<TimelineEntry, "id" | "role" | "tokens" | "pinned" | "state"> {
+  text: string;
+  /** What it holds in place of text, if it has none. */
+  note?: string;
+  file?: string;
+}
 
 export interface Marker {
   number: number;
@@ -13,33 +21,60 @@ export interface Marker {
   afterId: number;
 }
 
-export interface SessionState {
-  sessionId: string;
-  readOnly: boolean;
-  breakdown: Breakdown;
+/** Which messages the timeline shows: a stretch, a search's hits, or those of one group. */
+export interface Place {
+  count: number;
+  /** The stretch's first. Without it, the timeline keeps up with the newest. */
+  from?: number;
+  query?: string;
+  group?: { label: string; ids: number[] };
+}
+
+export interface Page {
+  place: Place;
   rows: Row[];
-  markers: Marker[];
   hasEarlier: boolean;
+  hasLater: boolean;
+}
+
+export interface SessionState extends Shown, Page {
+  explanation: Omit<Explanation, "breakdown">;
+  markers: Marker[];
+  /** The checkpoint that Undo takes back. */
+  newest?: number;
 }
 
 export interface ViewState {
   server: ServerState;
   session?: SessionState;
+  /** Why the conversation cannot be drawn. */
+  failure?: string;
 }
 
-export const BUTTONS = [
+export const COMMANDS = [
   "compact",
+  "connectAgent",
   "continueInChat",
-  "followAgent",
+  "followLatest",
+  "forkSession",
   "installServer",
   "openChat",
+  "openCheckpoint",
   "openTranscript",
+  "openWalkthrough",
+  "pin",
   "previewCompaction",
+  "readConversation",
   "restartServer",
+  "setWindow",
+  "switchSession",
   "undo",
 ] as const;
 
+export type Command = (typeof COMMANDS)[number];
+export type Arguments = [sessionId?: string, id?: number, on?: boolean];
+
 export type Action =
-  | { kind: "ready" | "earlier" }
-  | { kind: "run"; command: (typeof BUTTONS)[number] }
-  | { kind: "pin" | "unpin" | "fork" | "open" | "checkpoint"; sessionId: string; id: number };
+  | { kind: "ready" }
+  | { kind: "run"; command: Command; args: Arguments }
+  | { kind: "place"; sessionId: string; place: Place };

@@ -1,16 +1,23 @@
 import "@vscode/codicons/dist/codicon.css";
 import "./main.css";
+import "./usage.css";
+import "./timeline.css";
 import { type JSX, render } from "preact";
 import type { ViewState } from "../view/messages";
-import { Button, send } from "./controls";
+import { Button } from "./controls";
+import { send } from "./editor";
+import { Findings, Growth } from "./explanation";
+import { afterDrawing } from "./position";
 import { Timeline } from "./timeline";
 import { Usage } from "./usage";
 
-function View({ server, session }: ViewState): JSX.Element {
+function View({ server, session, failure }: ViewState): JSX.Element {
   if (session) {
     return (
-      <div key={session.sessionId}>
+      <div key={session.conversation.sessionId}>
         <Usage {...session} />
+        <Findings {...session} />
+        <Growth {...session} />
         <Timeline {...session} />
       </div>
     );
@@ -20,7 +27,7 @@ function View({ server, session }: ViewState): JSX.Element {
     return (
       <div class="welcome">
         <p>The server that counts and compacts is not installed. It needs Python 3.11 or later.</p>
-        <Button command="installServer" label="Install Server" primary />
+        <Button command="installServer" label="Install Server" look="button primary" />
       </div>
     );
   }
@@ -28,22 +35,36 @@ function View({ server, session }: ViewState): JSX.Element {
     return (
       <div class="welcome">
         <p>The server is not running. Your conversations are safe on disk.</p>
-        <Button command="restartServer" label="Restart Server" primary />
+        <Button command="restartServer" label="Restart Server" look="button primary" />
+      </div>
+    );
+  }
+  if (failure) {
+    return (
+      <div class="welcome">
+        <p role="alert">This conversation cannot be shown. {failure}</p>
+        <Button command="switchSession" label="Switch Session" look="button primary" />
       </div>
     );
   }
   return (
     <div class="welcome">
+      <p>
+        This folder has no conversation yet. Start Claude Code, Codex, Copilot, Gemini CLI or
+        opencode here, and the ring follows it.
+      </p>
+      <p>Connect an agent to compact its conversation too.</p>
+      <Button command="connectAgent" label="Connect an Agent" look="button primary" />
       <p>Chat with @context for a conversation that never runs out of room.</p>
-      <Button command="openChat" label="Start a Chat" primary />
-      <p>Or see what fills the window of Claude Code, Codex, Copilot CLI or Gemini CLI.</p>
-      <Button command="followAgent" label="Follow Agent Session" />
+      <Button command="openChat" label="Start a Chat" />
       <Button command="openTranscript" label="Open Transcript" />
+      <Button command="openWalkthrough" label="Take the short tour" look="link" />
     </div>
   );
 }
 
 window.addEventListener("message", ({ data }: MessageEvent<ViewState>) => {
   render(<View {...data} />, document.querySelector("main") ?? document.body);
+  afterDrawing(data.session);
 });
 send({ kind: "ready" });

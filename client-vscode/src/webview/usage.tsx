@@ -1,57 +1,96 @@
 import type { JSX } from "preact";
+import { age, originOf, titleOf } from "../naming";
 import type { Breakdown } from "../protocol";
 import { segments, tick } from "../segments";
 import type { SessionState } from "../view/messages";
-import { basis, CATEGORIES, type Category, count, percent, share, usage } from "../wording";
+import { basis, CATEGORIES, count, iconOf, percent, share, usage } from "../wording";
+import { CategoryRow } from "./categories";
 import { Button, Icon } from "./controls";
 
-export function Usage({ breakdown, readOnly }: SessionState): JSX.Element {
+export function Usage(session: SessionState): JSX.Element {
+  const { conversation, breakdown, held, newest } = session;
+  const { sessionId, path } = conversation;
   return (
-    <section aria-label="Usage">
+    <section id="usage" aria-label="Usage">
+      <header class="title">
+        <h1 title={titleOf(conversation)}>{titleOf(conversation)}</h1>
+        <p class="quiet">
+          {originOf(conversation)} · {age(conversation.updatedAt)}
+        </p>
+        {held && (
+          <p class="quiet">
+            The ring is held here.{" "}
+            <Button command="followLatest" label="Follow the latest" look="link" />
+          </p>
+        )}
+      </header>
       <div class="overview">
-        <Ring {...breakdown} />
+        <Ring breakdown={breakdown} ticked={!path} />
         <div>
-          <h1>{breakdown.model}</h1>
+          <h2>{breakdown.model}</h2>
           <p>{usage(breakdown)}</p>
           <p class="quiet">{basis(breakdown)}</p>
-          <p class="quiet" role="status">
-            {readOnly
-              ? "Following an agent's log"
-              : breakdown.state === "compacting"
-                ? "Compacting…"
-                : `Compacts at ${count(breakdown.compactAt)}`}
-          </p>
+          <Status {...session} />
         </div>
       </div>
+      <div class="buttons">
+        <Button
+          command="compact"
+          args={[sessionId]}
+          label={path ? "Compact…" : "Compact"}
+          look="button primary"
+        />
+        {path ? (
+          <Button command="continueInChat" args={[sessionId]} label="Continue in Chat" />
+        ) : (
+          <Button command="previewCompaction" args={[sessionId]} label="Preview" />
+        )}
+        {!path && newest && <Button command="undo" args={[sessionId, newest]} label="Undo" />}
+      </div>
       {CATEGORIES.map((category) => (
-        <CategoryRow key={category.key} category={category} breakdown={breakdown} />
+        <CategoryRow key={category.key} category={category} session={session} />
       ))}
-      {breakdown.warnings.map(({ message }) => (
-        <p class="warning" role="note" key={message}>
-          <Icon name="warning" />
-          <span>{message}</span>
+      {breakdown.warnings.map(({ code, message }) => (
+        <p class="notice" role="note" key={message}>
+          <Icon name={iconOf(code)} />
+          <span>
+            {message}{" "}
+            {code === "assumedWindow" && (
+              <Button command="setWindow" args={[sessionId]} label="Set Window Size" look="link" />
+            )}
+          </span>
         </p>
       ))}
-      <div class="buttons">
-        {readOnly ? (
-          <Button command="continueInChat" label="Continue in Chat" primary />
-        ) : (
-          <>
-            <Button command="compact" label="Compact" primary />
-            <Button command="previewCompaction" label="Preview" />
-            {breakdown.checkpoints > 0 && <Button command="undo" label="Undo" />}
-          </>
-        )}
-      </div>
     </section>
   );
 }
 
-function Ring(breakdown: Breakdown): JSX.Element {
-  const starts = `compaction starts at ${share(breakdown.compactAt, breakdown.window)}`;
-  const label = `${percent(breakdown)} full; ${starts}`;
+function Status({ conversation, breakdown }: SessionState): JSX.Element {
+  const { used, window, state, compactAt } = breakdown;
+  const isOver = used > window && state !== "compacting";
+  const usual = conversation.path ? "Read from the agent's log" : `Compacts at ${count(compactAt)}`;
   return (
-    <svg class="ring" viewBox="0 0 100 100" role="img" aria-label={label}>
+    <p class={isOver ? "over" : "quiet"} role="status">
+      {state === "compacting"
+        ? "Compacting…"
+        : isOver
+          ? `${count(used - window)} over the window`
+          : usual}
+    </p>
+  );
+}
+
+function Ring({ breakdown, ticked }: { breakdown: Breakdown; ticked: boolean }): JSX.Element {
+  const { used, window, compactAt } = breakdown;
+  const starts = ticked ? `; compaction starts at ${share(compactAt, window)}` : "";
+  const label = `${percent(breakdown)} full${starts}`;
+  return (
+    <svg
+      class={used > window ? "ring over" : "ring"}
+      viewBox="0 0 100 100"
+      role="img"
+      aria-label={label}
+    >
       <title>{label}</title>
       {segments(breakdown).map(({ start, length, colour }) => (
         <circle
@@ -66,42 +105,12 @@ function Ring(breakdown: Breakdown): JSX.Element {
           transform="rotate(-90 50 50)"
         />
       ))}
-      <line x1="50" x2="50" y1="1" y2="17" transform={`rotate(${3.6 * tick(breakdown)} 50 50)`} />
+      {ticked && (
+        <line x1="50" x2="50" y1="1" y2="17" transform={`rotate(${3.6 * tick(breakdown)} 50 50)`} />
+      )}
       <text x="50" y="50">
         {percent(breakdown)}
       </text>
     </svg>
-  );
-}
-
-function CategoryRow(props: { category: Category; breakdown: Breakdown }): JSX.Element {
-  const { key, label, colour } = props.category;
-  const { categories, window, items = [] } = props.breakdown;
-  const heaviest = items.filter(({ category }) => category === key);
-  const cells = (
-    <>
-      <Icon name="chevron-right" />
-      <span class="swatch" style={{ background: colour }} />
-      <span class="label">{label}</span>
-      <span class="tokens">{count(categories[key])}</span>
-      <span class="share">{share(categories[key], window)}</span>
-    </>
-  );
-  if (!heaviest.length) return <div class="row leaf">{cells}</div>;
-  return (
-    <details>
-      <summary class="row">{cells}</summary>
-      <ul>
-        {heaviest.map((item, place) => (
-          <li class="row item" key={place}>
-            <span class="label" title={item.label}>
-              {item.label}
-            </span>
-            <span class="tokens">{count(item.tokens)}</span>
-            <span class="share">{share(item.tokens, window)}</span>
-          </li>
-        ))}
-      </ul>
-    </details>
   );
 }

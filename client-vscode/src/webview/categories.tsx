@@ -1,0 +1,128 @@
+// The seven categories, and what each opens to.
+
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { SessionState } from "../view/messages";
+import { type Category, count, figures, nameFirst, share } from "../wording";
+import { Fold } from "./controls";
+import { goTo } from "./position";
+
+const FIRST_ROWS = 8;
+
+interface Part {
+  label: string;
+  /** In place of the label, which is then the tooltip. */
+  name?: string;
+  aside?: string;
+  tokens?: number;
+  isEstimate?: boolean;
+  ids?: number[];
+}
+
+export function CategoryRow(props: { category: Category; session: SessionState }): JSX.Element {
+  const { key, label, colour } = props.category;
+  const { breakdown, explanation } = props.session;
+  const [tokens, part] = figures(breakdown, key);
+  const cells = (
+    <>
+      <span class="swatch" style={{ background: colour }} />
+      <span class="label">{label}</span>
+      <span class="tokens">{tokens}</span>
+      <span class="share">{part}</span>
+    </>
+  );
+  const isIn = ({ category }: { category: string }): boolean => category === key;
+  const parts: Part[] = [
+    ...(breakdown.items ?? [])
+      .filter(isIn)
+      .map((item) => ({ ...item, ids: item.id ? [item.id] : [] })),
+    ...(explanation.hidden ?? []).filter(isIn).map((item) => ({ ...item, isEstimate: true })),
+  ];
+  if (!parts.length) return <div class="row leaf">{cells}</div>;
+  return (
+    <Fold name={key} summary={cells}>
+      {key === "messages" ? (
+        <Messages session={props.session} heaviest={parts} />
+      ) : (
+        <Parts parts={parts} window={breakdown.window} />
+      )}
+    </Fold>
+  );
+}
+
+function Messages({ session, heaviest }: { session: SessionState; heaviest: Part[] }): JSX.Element {
+  const { byKind, byTool, byFile } = session.explanation;
+  const times = (number: number): string => (number > 1 ? `×${count(number)}` : "");
+  const files = byFile.map((file) => {
+    const [name, folder] = nameFirst(file.label);
+    return { ...file, name, aside: `${times(file.count)} ${nameFirst(folder)[0]}` };
+  });
+  const lists: [string, Part[]][] = [
+    ["By kind", byKind],
+    ["By tool", byTool.map((tool) => ({ ...tool, aside: times(tool.count) }))],
+    ["By file", files],
+    ["Heaviest", heaviest.map((item) => ({ ...item, aside: item.ids?.map((id) => `#${id}`)[0] }))],
+  ];
+  return (
+    <div class="groups">
+      {lists
+        .filter(([, parts]) => parts.length)
+        .map(([name, parts]) => (
+          <Fold key={name} name={name} summary={<span class="label">{name}</span>} startsOpen>
+            <Parts parts={parts} window={session.breakdown.window} />
+          </Fold>
+        ))}
+    </div>
+  );
+}
+
+function Parts({ parts, window }: { parts: Part[]; window: number }): JSX.Element {
+  const [shown, setShown] = useState(FIRST_ROWS);
+  const more = (): void => {
+    setShown(shown * 4);
+  };
+  return (
+    <ul>
+      {parts.slice(0, shown).map((part, place) => (
+        <li key={place}>
+          <PartRow part={part} window={window} />
+        </li>
+      ))}
+      {parts.length > shown && (
+        <li>
+          <button class="row item link" onClick={more}>
+            {count(parts.length - shown)} more
+          </button>
+        </li>
+      )}
+    </ul>
+  );
+}
+
+function PartRow({ part, window }: { part: Part; window: number }): JSX.Element {
+  const { label, name = label, aside, tokens, isEstimate, ids = [] } = part;
+  const cells = (
+    <>
+      <span class="label">
+        {name} <span class="quiet">{aside}</span>
+      </span>
+      <span class="tokens">
+        {tokens === undefined ? "unknown" : (isEstimate ? "≈" : "") + count(tokens)}
+      </span>
+      <span class="share">{tokens === undefined ? "" : share(tokens, window)}</span>
+    </>
+  );
+  const title = isEstimate ? `${label}: estimated from this folder's files` : label;
+  const onClick = (): void => {
+    goTo(ids, name);
+  };
+  return ids.length ? (
+    <button class="row item" title={title} onClick={onClick}>
+      {cells}
+    </button>
+  ) : (
+    <div class="row item" title={title}>
+      {cells}
+    </div>
+  );
+}
