@@ -1,6 +1,6 @@
 NPM := npm --prefix client-vscode
 
-.PHONY: vsix lint-client e2e-editors
+.PHONY: vsix lint-client test-client e2e-editors
 
 vsix: venv client-vscode/node_modules/.package-lock.json
 	rm -rf client-vscode/dist
@@ -10,10 +10,15 @@ vsix: venv client-vscode/node_modules/.package-lock.json
 lint-client: client-vscode/node_modules/.package-lock.json
 	$(NPM) run --silent lint
 
-e2e-editors: vsix
+test-client: client-vscode/node_modules/.package-lock.json
+	$(NPM) test --silent
+
+e2e-editors: test-client vsix
 	tests/e2e/install.sh editors
+	tests/e2e/install.sh agents
 	$(BIN)/pytest -q tests/e2e/test_neovim.py
-	$(NPM) run --silent e2e
+	$(NPM) run --silent e2e -- --project install
+	$(BIN)/python -m tests.support.offline $(NPM) run --silent e2e -- --project offline
 
 client-vscode/node_modules/.package-lock.json: client-vscode/package-lock.json
 	$(NPM) ci --no-audit --no-fund

@@ -4,6 +4,7 @@ import { expect } from "@playwright/test";
 import { test } from "./workbench";
 
 const RULE = "Port the invoice exporter to Postgres. Never change the schema.";
+const overflow = (element: Element) => element.scrollWidth - element.clientWidth;
 
 test("a chat passes 80%, is compacted in the background, and goes on after a reload", async ({
   code,
@@ -63,14 +64,7 @@ test("tools, Stop, a failure, retry and edit leave the session right", async ({ 
 
   await code.send("Call mcp_files_hang {}");
   await expect.poll(() => existsSync(join(code.scratch, "hanging"))).toBe(true);
-  // Stop is offered while the input is empty.
-  await code.page.keyboard.press("Control+A");
-  await code.page.keyboard.press("Delete");
-  await code.page
-    .locator(".interactive-input-part")
-    .getByLabel(/^Cancel/)
-    .click();
-  await code.replied();
+  await code.stopReply();
   await code.say("Fail");
   await expect(code.lastReply).toContainText("The model is on fire.");
   const parts = code
@@ -80,7 +74,12 @@ test("tools, Stop, a failure, retry and edit leave the session right", async ({ 
   expect(parts.flatMap(({ call }) => call ?? [])).toEqual(["call1", "call2", "call3"]);
   expect(parts.find(({ result }) => result === "call3")?.text).toMatch(/interrupted/i);
 
+  await code.say("Say nothing");
+  await expect(code.lastReply).toContainText("The model sent an empty reply.");
+  await code.say("Think it over");
   await code.say("First wording");
+  const [thought] = code.sent().at(-1)!.messages.at(-2)!.parts;
+  expect(thought).toEqual({ thought: { value: "Let me see.", signature: "c2ln" } });
   const [before, asked] = [code.lastSent(), code.sent().length];
   await code.lastReply.getByLabel("Retry").click();
   await expect.poll(() => code.sent().length).toBe(asked + 1);
@@ -107,6 +106,19 @@ test("the slash commands, and a request that the model refuses", async ({ code }
   expect(code.sent(true).at(-1)!.messages[0].parts[0].text).toContain("the rounding");
   await code.say("/checkpoints 1");
   await expect(code.lastReply).toContainText("Checkpoint 1: Porting the invoice exporter");
+  await expect(code.lastReply.locator("blockquote")).toContainText("reviewed one by one");
+  expect(await code.lastReply.locator("blockquote").evaluate(overflow)).toBe(0);
+  await code.say("/checkpoints 0");
+  await expect(code.lastReply).toContainText("Give a checkpoint's number. The newest is 1.");
+
+  for (let each = 8; each <= 10; each++) await code.say(`Review query ${each}`);
+  await code.say("/compact");
+  await code.say("/undo");
+  await expect(code.lastReply).toContainText("Compaction undone");
+  await code.lastReply.getByLabel("Retry").click();
+  await expect(code.lastReply).toContainText("Checkpoint 2 is undone already.");
+  const [{ sessionId }] = code.cli("sessions").sessions;
+  expect(code.cli("show", sessionId).checkpoints).toBe(1);
   await code.say("/undo");
   await expect(code.lastReply).toContainText("Compaction undone");
 
@@ -120,12 +132,7 @@ test("a smaller model compacts at once, and gets the attached file", async ({ co
   await code.open();
   await code.startChat();
   for (let each = 1; each <= 5; each++) await code.say(`Review query ${each}`);
-  await code.page.locator(".interactive-input-part").getByText("Scripted Large").click();
-  // The list takes no click until the pointer has moved over it.
-  await code.page.getByText("Other Models").hover({ force: true });
-  await code.page.getByText("Other Models").click();
-  await code.page.getByText("Scripted Small").first().hover({ force: true });
-  await code.page.getByText("Scripted Small").first().click();
+  await code.chooseSmallModel();
   await code.attach("export.sql");
   await code.say("What does it select?");
   await expect(code.lastReply).toContainText(/Context compacted.*That is all/s);
@@ -149,4 +156,52 @@ test("a tool that is not offered is not run, and a scoped rule comes with its fi
   await code.attach("export.sql");
   await code.say("What does it select?");
   expect(systemPrompt()).toContain("Spell keywords in capitals.");
+});
+
+test("a small model chats with the default tools, and gets a selection once", async ({ code }) => {
+  code.write("invoices/export.sql", "select total from invoice;\nselect 2;\n");
+  await code.open({ "contextLsp.chat.tools": undefined });
+  await code.page.getByRole("treeitem", { name: "export.sql" }).dblclick();
+  await code.editor.click();
+  await code.page.keyboard.press("Control+Home");
+  await code.page.keyboard.press("Shift+End");
+  await code.run("Chat: Add Selection to Chat");
+  await code.startChat();
+  await code.chooseSmallModel();
+  await code.say("What does it select?");
+  await expect(code.lastReply).toContainText(/some are left out. Name one with #.*That is all/s);
+  expect(code.sent().at(-1)!.tools).toEqual(["mcp_files_hang", "mcp_files_read", "context_recall"]);
+  expect(code.lastSent().filter((text) => text.includes("select total"))).toHaveLength(1);
+
+  code.write("invoices/.vscode/settings.json", { "contextLsp.chat.tools": "all" });
+  await expect(async () => {
+    await code.say("And with every tool?");
+    await expect(code.lastReply).toContainText("Offer fewer of them", { timeout: 2000 });
+  }).toPass();
+  await expect(code.lastReply.getByRole("button", { name: "Choose Tools" })).toBeVisible();
+});
+
+test("a summary that fails or is stopped says so, and who stood in", async ({ code }) => {
+  code.write("cancel", "");
+  await code.open({ "contextLsp.keepTurns": 1 });
+  await code.startChat();
+  for (let each = 1; each <= 5; each++) await code.say(`Review query ${each}`);
+  await code.run("Context: Compact");
+  await expect(code.toast("The chat's model wrote no summary: It was stopped.")).toBeVisible();
+
+  rmSync(join(code.scratch, "cancel"));
+  code.write("hold", "");
+  await code.run("Context: Compact");
+  await expect(code.toast("Summarizing with the chat's model")).toBeVisible();
+  await code.toast("Compacting").getByRole("button", { name: "Cancel" }).click();
+
+  await code.chooseSmallModel();
+  await code.send("Does it fit?");
+  await expect(code.lastReply).toContainText("Waiting for the summary");
+  await code.stopReply();
+  await expect(
+    code.toast(/stood in to compact "Review query 1" \(@context\).*stopped/),
+  ).toBeVisible();
+  await code.say("And now?");
+  await expect(code.lastReply).toContainText(/Context compacted.*standing in.*That is all/s);
 });

@@ -7,11 +7,13 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { createVSIX } from "@vscode/vsce";
 
-const cache = process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
+export const cache = process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
 const prefix = join(cache, "context-lsp-e2e", "code-server");
 const [NODE, ENTRY] = ["bin/node", "share/code-server/out/node/entry.js"].map((file) =>
   join(prefix, file),
 );
+
+export type Variables = Record<string, string | undefined>;
 
 const QUIET = {
   "workbench.startupEditor": "none",
@@ -20,6 +22,13 @@ const QUIET = {
   "telemetry.telemetryLevel": "off",
   "extensions.autoUpdate": false,
   "extensions.autoCheckUpdates": false,
+  "git.enabled": false,
+  // Without a graphics card, each frame costs much.
+  "workbench.reduceMotion": "on",
+  "editor.cursorBlinking": "solid",
+  "editor.minimap.enabled": false,
+  // So that a terminal's text is in the page.
+  "terminal.integrated.gpuAcceleration": "off",
 };
 
 export function write(path: string, content: string | object) {
@@ -33,22 +42,30 @@ function folders(scratch: string, extensions: string) {
   return [ENTRY, "--config", settings, "--user-data-dir", data, "--extensions-dir", extensions];
 }
 
-function environment(scratch: string, path = process.env.PATH ?? "") {
+/** Nothing of the developer's own gets in, but what pip needs to reach its index. */
+export function environment(scratch: string, more: Variables = {}): Variables {
+  const forPip = Object.entries(process.env).filter(([name]) => /^(PIP|SSL)_|_PROXY$/i.test(name));
+  const pipSettings = join(homedir(), ".config/pip/pip.conf");
+  mkdirSync(join(scratch, "user"), { recursive: true });
   return {
-    ...process.env,
+    PIP_CACHE_DIR: join(cache, "pip"),
+    PIP_CONFIG_FILE: existsSync(pipSettings) ? pipSettings : undefined,
+    ...Object.fromEntries(forPip),
     // A server of the developer's own must not stand in for the one under test.
-    PATH: path
+    PATH: (process.env.PATH ?? "")
       .split(delimiter)
       .filter((folder) => !existsSync(join(folder, "context-lsp")))
       .join(delimiter),
+    HOME: join(scratch, "user"),
+    LANG: "C.UTF-8",
+    SHELL: "/bin/bash",
     // Otherwise it takes PATH from a login shell.
     VSCODE_CLI: "1",
     EXTENSIONS_GALLERY: "{}",
-    XDG_DATA_HOME: join(scratch, "xdg"),
     SCRATCH: scratch,
     MANUAL: resolve("../docs/editors.md"),
     CONTEXT_LSP_HOME: join(scratch, "home"),
-    CLAUDE_CONFIG_DIR: join(scratch, "claude"),
+    ...more,
   };
 }
 
@@ -61,14 +78,19 @@ export async function installExtensions(scratch: string) {
   return extensions;
 }
 
-export async function start(scratch: string, extensions: string, settings: object, path?: string) {
+export async function start(
+  scratch: string,
+  extensions: string,
+  settings: object,
+  env?: Variables,
+) {
   write(join(scratch, "data/User/settings.json"), { ...QUIET, ...settings });
   // This is a remote window, which takes a setting of machine scope from here alone.
   write(join(scratch, "data/Machine/settings.json"), settings);
   const off = ["telemetry", "update-check", "proxy", "workspace-trust"];
   const flags = ["--auth=none", "--bind-addr=127.0.0.1:0", ...off.map((f) => `--disable-${f}`)];
   const child = spawn(NODE, [...folders(scratch, extensions), ...flags], {
-    env: environment(scratch, path),
+    env: environment(scratch, env),
     detached: true,
     stdio: ["ignore", "pipe", "ignore"],
   });

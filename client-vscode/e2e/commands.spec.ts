@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { expect } from "@playwright/test";
 import { test } from "./workbench";
 
@@ -19,7 +19,10 @@ test("compact, cancel, read a checkpoint, undo and preview from the palette", as
   code.write("hold", "");
   await code.run("Context: Compact");
   await expect(code.gauge.locator(".codicon-modifier-spin")).toBeVisible();
-  await code.toast("Compacting context").getByRole("button", { name: "Cancel" }).click();
+  await code
+    .toast(/Compacting ".*" \(@context\)/)
+    .getByRole("button", { name: "Cancel" })
+    .click();
   await expect(code.gauge.locator(".codicon-modifier-spin")).toBeHidden();
   rmSync(join(code.scratch, "hold"));
   const [{ sessionId }] = code.cli("sessions").sessions;
@@ -53,13 +56,13 @@ test("compact, cancel, read a checkpoint, undo and preview from the palette", as
   await code.view.getByLabel("Fork from message 2").press("Enter");
   await expect(code.view.locator(".message")).toHaveCount(2);
   await code.run("Context: Switch Session");
-  await code.page.keyboard.press("ArrowDown");
-  await code.pick(/[\d],\d+ \/ 8,000/);
+  await expect(code.rows.first()).toContainText("@context · fork · just now");
+  await code.pick(/@context · just now/);
   await expect(code.view.locator(".message")).toHaveCount(16);
   await code.run("Context: Delete Session");
   await code.pick("shown now");
   await code.page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
-  await expect(code.view.getByText("Chat with @context")).toBeVisible();
+  await expect(code.view.locator(".message")).toHaveCount(2);
   expect(code.cli("sessions").sessions).toHaveLength(1);
 });
 
@@ -74,10 +77,60 @@ test("another extension gets the server and the gauge, and a long timeline comes
   await code.view.getByText("Show earlier messages").click();
   await expect(code.view.locator(".message")).toHaveCount(100);
   await code.view.getByText("Messages", { exact: true }).click();
-  await expect(code.view.locator(".item").first()).toContainText("Assistant: The query reads");
+  await expect(code.view.locator(".item", { hasText: "The query reads" }).first()).toBeVisible();
   await code.gauge.hover();
   await code.page.locator(".monaco-hover").getByRole("link", { name: "Compact" }).click();
   await expect(code.toast("The panel saw: Porting the invoice exporter")).toBeVisible();
   await code.run("Context: Read Whole Conversation");
   await expect(code.editor).toContainText("1 · user · compacted");
+});
+
+test("an edited preview outlasts a second preview and a reload, and Undo undoes once", async ({
+  code,
+}) => {
+  await code.open({ "contextLsp.keepTurns": 1 });
+  await code.openTranscript(resolve("../examples/conversation.json"));
+  const edit = async (text: string) => {
+    await expect(code.toast(/This would compact "High water/)).toBeVisible();
+    await code.editor.click();
+    await code.page.keyboard.press("Control+End");
+    await code.page.keyboard.insertText(`\n${text}`);
+    await code.page.keyboard.press("Control+S");
+  };
+  await code.view.getByRole("button", { name: "Preview" }).click();
+  await expect(
+    code.page.getByRole("tab", { name: "Compaction Preview - High water" }),
+  ).toBeVisible();
+  await edit("The deadline is Friday.");
+  await code.run("Context: Preview Compaction");
+  await code.answer('You have edited the preview of "High water', "Keep My Edits");
+  await expect(code.editor).toContainText("The deadline is Friday.");
+
+  await code.reloadWindow();
+  await code.shows("High water");
+  await code.page.getByRole("tab", { name: "Compaction Preview" }).click();
+  await code.run("Context: Apply Previewed Compaction");
+  await expect(code.toast("Context compacted")).toBeVisible();
+  const [{ sessionId }] = code.cli("sessions").sessions;
+  const checkpoints = () => code.cli("checkpoints", sessionId).checkpoints;
+  expect(checkpoints()[0].summary).toContain("The deadline is Friday.");
+
+  code.cli("compact", sessionId, "--target", String(checkpoints()[0].tokensAfter - 200));
+  await expect(code.view.locator(".marker")).toHaveCount(2);
+  await code.view.getByRole("button", { name: "Undo" }).dblclick({ delay: 100 });
+  await expect(code.toast("Compaction undone")).toBeVisible();
+  await expect(code.view.locator(".marker")).toHaveCount(1);
+  await code.run("Context: Undo Compaction");
+  await expect(code.view.locator(".marker")).toHaveCount(0);
+  await expect(code.toast("no compaction to undo")).toBeHidden();
+
+  // The conversation changes under a preview, and the next one covers other messages.
+  await code.run("Context: Preview Compaction");
+  await edit("Keep this line.");
+  code.write("invoices/.vscode/settings.json", { "contextLsp.keepTurns": 3 });
+  await code.run("Context: Restart Server");
+  await code.shows("High water");
+  await code.run("Context: Apply Previewed Compaction");
+  await expect(code.toast("kept on the left")).toBeVisible();
+  await expect(code.page.locator(".editor.original")).toBeVisible();
 });

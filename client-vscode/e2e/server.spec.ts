@@ -1,58 +1,34 @@
-import { chmodSync, existsSync, readFileSync } from "node:fs";
+import { chmodSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { expect } from "@playwright/test";
 import { SERVER, test } from "./workbench";
 
-test("the first run installs the bundled server, whatever the workspace asks for", async ({
-  code,
-}) => {
-  const [trap, sprung] = [join(code.folder, "trap"), join(code.scratch, "sprung")];
-  code.write("invoices/trap", `#!/bin/sh\ntouch ${sprung}\n`);
-  chmodSync(trap, 0o755);
-  code.write("invoices/.vscode/settings.json", {
-    "contextLsp.server.path": trap,
-    "contextLsp.summarizer": { provider: "builtin" },
-    "contextLsp.strategy": "chain",
-  });
-  await code.open({ "contextLsp.server.path": undefined });
-  await code.toast("needs its server").getByRole("button", { name: "Install" }).click();
-  await expect(code.toast("Installing the context-lsp server")).toBeVisible();
-  await expect(code.toast("Installing the context-lsp server")).toBeHidden({ timeout: 180_000 });
-  await code.startChat();
-  await code.say("Review query 1");
-  await code.say("And now?");
-  await expect(code.lastReply).toContainText("That is all.");
-  await expect(code.lastReply).not.toContainText("Context compacted");
-  const [{ sessionId }] = code.cli("sessions").sessions;
-  const { checkpoints } = code.cli("checkpoints", sessionId);
-  expect(checkpoints).toMatchObject([{ trigger: "chain", summarizer: "client" }]);
-  expect(existsSync(sprung)).toBe(false);
-});
-
-test("a missing Python is named", async ({ code }) => {
-  await code.open({ "contextLsp.server.path": undefined }, code.folder);
-  await code.toast("needs its server").getByRole("button", { name: "Install" }).click();
-  await expect(code.toast("Python 3.11 or later is not on PATH")).toBeVisible();
-});
-
-test("a server that crashes is restarted, with its session", async ({ code }) => {
+test("a killed server comes back by itself, until it has stopped too often", async ({ code }) => {
   const [wrapper, pid] = [join(code.scratch, "wrapper"), join(code.scratch, "pid")];
   code.write("wrapper", `#!/bin/sh\necho $$ > ${pid}\nexec ${SERVER} "$@"\n`);
   chmodSync(wrapper, 0o755);
   await code.open({ "contextLsp.server.path": wrapper });
   await code.run("Test: Use the API");
-  await expect(code.gauge).toContainText("2%");
-  process.kill(Number(readFileSync(pid, "utf8")), "SIGKILL");
-  await expect(code.gauge).not.toContainText("%");
-  await code.toast("server stopped").getByRole("button", { name: "Restart" }).click();
-  await expect(code.gauge).toContainText("2%");
-  const restarted = readFileSync(pid, "utf8");
-  await code.run("Context: Restart Server");
-  await expect.poll(() => readFileSync(pid, "utf8")).not.toBe(restarted);
-  await expect(code.gauge).toContainText("2%");
+  const running = () => readFileSync(pid, "utf8");
+  const comesBack = async (end: () => unknown) => {
+    await expect(code.gauge).toContainText("2%");
+    const before = running();
+    await end();
+    await expect.poll(running).not.toBe(before);
+    await expect(code.gauge).toContainText("2%");
+  };
+  const kill = () => process.kill(Number(running()), "SIGKILL");
+  await comesBack(() => code.run("Context: Restart Server"));
+  for (let each = 0; each < 3; each++) await comesBack(kill);
   await expect(code.page.locator(".notification-toast")).toHaveCount(0);
+
+  kill();
+  await expect(code.toast("keeps stopping")).toBeVisible();
+  await expect(code.gauge).toContainText("Context: stopped");
+  await code.gauge.click();
+  await expect(code.gauge).toContainText("2%");
 });
 
 test("a stored key goes to the user's summarizer", async ({ code }) => {

@@ -1,7 +1,7 @@
-// It leaves a screenshot of each theme in test-results/. docs/screenshot.png is the dark one.
+// It leaves screenshots of each theme in test-results/. docs/screenshot.png is the dark hover.
 
-import { resolve } from "node:path";
 import { expect } from "@playwright/test";
+import { workingSession } from "./logs";
 import { test } from "./workbench";
 
 const THEMES = [
@@ -21,29 +21,37 @@ const RULES = `# Conventions
 - A bug fix comes with the test that would have caught it.
 `;
 
-for (const [theme, kind] of THEMES) {
-  test(`the view follows the theme ${theme}`, async ({ code }, { outputDir }) => {
-    code.write("invoices/AGENTS.md", RULES);
-    const builtin = { "contextLsp.summarizer": { provider: "builtin" }, "contextLsp.keepTurns": 1 };
-    await code.open({ "workbench.colorTheme": theme, ...builtin });
-    await code.page.getByRole("treeitem", { name: "AGENTS.md" }).dblclick();
-    await code.run("Context: Open Transcript");
-    const input = code.page.locator(".quick-input-box input");
-    await input.fill(resolve("../examples/conversation.json"));
-    await code.pick("conversation.json");
-    await expect(code.view.locator(".ring")).toBeVisible();
-    await code.run("Context: Continue in Chat");
-    await expect(code.lastReply).toContainText("This chat now goes on");
-    await expect(code.page.locator(".codelens-decoration").first()).toContainText("Whole file");
+test("the view follows each theme, and cuts no category short when narrow", async ({ code }, {
+  outputDir,
+}) => {
+  code.write("invoices/CLAUDE.md", RULES);
+  code.log("one", workingSession());
+  await code.page.setViewportSize({ width: 1280, height: 1000 });
+  await code.open({ "workbench.secondarySideBar.defaultVisibility": "hidden" });
+  await code.page.getByRole("treeitem", { name: "CLAUDE.md" }).dblclick();
+  await expect(code.page.locator(".codelens-decoration").first()).toContainText("claude-haiku");
+  await code.gauge.click();
+  const { view, page } = code;
+  await view.getByText("Messages", { exact: true }).click();
+  await view.getByText("Heaviest").click();
+  const cutShort = (elements: Element[]) =>
+    elements.filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.textContent);
+
+  for (const [theme, kind] of THEMES) {
+    code.write("invoices/.vscode/settings.json", { "workbench.colorTheme": theme });
+    await expect(view.locator(`body.${kind}`)).toBeAttached();
+    for (const width of [180, 300]) {
+      await code.setSideBarWidth(width);
+      expect(await view.locator("html, .row:not(.item) .label").evaluateAll(cutShort)).toEqual([]);
+      for (const part of ["findings", "usage"]) {
+        await view.locator(`#${part}`).evaluate((section) => section.scrollIntoView());
+        const path = `${outputDir}/${kind}-${width}-${part}.png`;
+        await page.locator(".part.sidebar").screenshot({ path });
+      }
+    }
     await code.gauge.hover();
-    await expect(code.page.locator(".monaco-hover", { hasText: "Free space" })).toBeVisible();
-    await code.page.screenshot({ path: `${outputDir}/hover.png` });
-    await code.editor.click();
-    await code.say("/compact");
-    await expect(code.lastReply).toContainText("Context compacted");
-    await expect(code.view.locator(`body.${kind} .marker`)).toBeAttached();
-    await code.page.screenshot({ path: `${outputDir}/compacted.png` });
-    await code.view.locator(".marker").scrollIntoViewIfNeeded();
-    await code.page.screenshot({ path: `${outputDir}/timeline.png` });
-  });
-}
+    await expect(page.locator(".monaco-hover", { hasText: "Free space" })).toBeVisible();
+    await page.screenshot({ path: `${outputDir}/${kind}-hover.png` });
+    await page.keyboard.press("Escape");
+  }
+});

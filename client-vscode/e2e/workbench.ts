@@ -1,18 +1,21 @@
 // What a user does in the editor, and what they see there.
 
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { test as base, expect, type Page } from "@playwright/test";
-import { installExtensions, start, write } from "./codeServer";
+import { environment, installExtensions, start, type Variables, write } from "./codeServer";
 
 export const SERVER = resolve("../.venv/bin/context-lsp");
 
 interface Sent {
   model: string;
   tools?: string[];
-  messages: { role: number; parts: { text?: string; call?: string; result?: string }[] }[];
+  messages: {
+    role: number;
+    parts: { text?: string; call?: string; result?: string; thought?: object }[];
+  }[];
 }
 
 class Workbench {
@@ -22,12 +25,13 @@ class Workbench {
     readonly page: Page,
     readonly scratch: string,
     private readonly extensions: string,
+    private readonly name = "invoices",
   ) {
-    mkdirSync(this.folder);
+    mkdirSync(this.folder, { recursive: true });
   }
 
   get folder() {
-    return join(this.scratch, "invoices");
+    return join(this.scratch, this.name);
   }
 
   get gauge() {
@@ -46,17 +50,32 @@ class Workbench {
     return this.page.locator(".editor-instance .view-lines");
   }
 
-  async open(settings: object = {}, path?: string) {
+  get rows() {
+    return this.page.locator(".quick-input-list .monaco-list-row");
+  }
+
+  get terminal() {
+    return this.page.locator(".terminal-wrapper.active .xterm-rows");
+  }
+
+  async open(settings: object = {}, env?: Variables) {
     const usual = { "contextLsp.server.path": SERVER, "contextLsp.chat.tools": "mcp" };
     const { url, stop } = await start(
       this.scratch,
       this.extensions,
       { ...usual, ...settings },
-      path,
+      env,
     );
     this.stopServer = stop;
-    await this.page.goto(`${url}?folder=${this.folder}`);
-    await expect(this.gauge).toBeVisible({ timeout: 90_000 });
+    await this.visit(url);
+  }
+
+  /** Another window of the same editor, on a folder of its own. */
+  async openAnother(name: string) {
+    const page = await this.page.context().newPage();
+    const other = new Workbench(page, this.scratch, this.extensions, name);
+    await other.visit(new URL(this.page.url()).origin);
+    return other;
   }
 
   async close() {
@@ -72,6 +91,11 @@ class Workbench {
     await this.page.keyboard.press("F1");
     await this.page.locator(".quick-input-box input").fill(`>${command}`);
     await this.pick(command);
+  }
+
+  /** Unlike the browser's own reload, it first saves what extensions have stored. */
+  async reloadWindow() {
+    await Promise.all([this.page.waitForEvent("load"), this.run("Developer: Reload Window")]);
   }
 
   /** In a browser, a reload loses what VS Code has not yet saved of a chat. */
@@ -91,10 +115,84 @@ class Workbench {
   }
 
   async pick(label: string | RegExp) {
+    await this.rows.filter({ hasText: label }).first().click();
+  }
+
+  async answer(question: string | RegExp, button: string) {
+    const dialog = this.page.getByRole("dialog").filter({ hasText: question });
+    await dialog.getByRole("button", { name: button, exact: true }).click();
+  }
+
+  async shows(title: string) {
+    await expect(this.gauge).toHaveAttribute("aria-label", new RegExp(`"${title}`));
+  }
+
+  /** In milliseconds. It is printed and not asserted, since a busy machine takes its time. */
+  async timeUntil(label: string, since = Date.now()) {
+    const seen = await this.page.waitForFunction(
+      ([gauge, text]) => gauge.ariaLabel?.includes(text) && Date.now(),
+      [(await this.gauge.elementHandle())!, label] as const,
+    );
+    return Number(await seen.jsonValue()) - since;
+  }
+
+  /** Adds to a Claude Code log of this folder. */
+  log(name: string, records: object[]) {
+    const project = this.folder.replace(/[^A-Za-z0-9]/g, "-");
+    const folder = join(this.scratch, "user/.claude/projects", project);
+    mkdirSync(folder, { recursive: true });
+    const lines = records.map((record) => JSON.stringify(record) + "\n");
+    appendFileSync(join(folder, `${name}.jsonl`), lines.join(""));
+  }
+
+  async openFile(name: string) {
+    await this.run("Go to File...");
+    await this.page.locator(".quick-input-box input").fill(name);
+    await this.pick(name);
+  }
+
+  async openTranscript(path: string) {
+    await this.run("Context: Open Transcript");
+    await this.page.locator(".quick-input-box input").fill(path);
+    await this.pick(basename(path));
+  }
+
+  /** Drags the side bar's edge. */
+  async setSideBarWidth(width: number) {
+    const box = (await this.page.locator(".part.sidebar").boundingBox())!;
+    await this.page.mouse.move(box.x + box.width, 20 + box.y);
+    await this.page.mouse.down();
+    await this.page.mouse.move(box.x + width, 20 + box.y, { steps: 3 });
+    await this.page.mouse.up();
+    await expect
+      .poll(() => this.view.locator("body").evaluate(() => innerWidth))
+      .toBeCloseTo(width, -1);
+  }
+
+  /** They lie over the chat's input and the terminal. */
+  async clearToasts() {
+    if (await this.toast(/./).count()) await this.run("Notifications: Clear All Notifications");
+  }
+
+  async chooseSmallModel() {
+    await this.clearToasts();
+    await this.page.locator(".interactive-input-part").getByText("Scripted Large").click();
+    // The list takes no click until the pointer has moved over it.
+    for (const text of ["Other Models", "Scripted Small"]) {
+      await this.page.getByText(text).first().hover({ force: true });
+      await this.page.getByText(text).first().click();
+    }
+  }
+
+  async stopReply() {
+    // Stop is offered while the input is empty.
+    await this.page.keyboard.press("Control+A");
+    await this.page.keyboard.press("Delete");
     await this.page
-      .locator(".quick-input-list .monaco-list-row", { hasText: label })
-      .first()
+      .locator(".interactive-input-part")
+      .getByLabel(/^Cancel/)
       .click();
+    await this.replied();
   }
 
   toast(text: string | RegExp) {
@@ -113,6 +211,7 @@ class Workbench {
   }
 
   async send(text: string) {
+    await this.clearToasts();
     const input = this.page.locator(".interactive-input-part .monaco-editor").last();
     await input.click();
     await this.page.keyboard.press("Control+A");
@@ -151,8 +250,13 @@ class Workbench {
   }
 
   cli(...args: string[]) {
-    const env = { ...process.env, CONTEXT_LSP_HOME: join(this.scratch, "home") };
+    const env = environment(this.scratch);
     return JSON.parse(execFileSync(SERVER, [...args, "--json"], { env, encoding: "utf8" }));
+  }
+
+  private async visit(url: string) {
+    await this.page.goto(`${url}?folder=${this.folder}`);
+    await expect(this.gauge).toBeVisible({ timeout: 120_000 });
   }
 
   private async replyId() {

@@ -1,55 +1,20 @@
-import { appendFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect } from "@playwright/test";
+import { exchange } from "./logs";
 import { test } from "./workbench";
 
-function exchange(number: number, question: string, tokens: number) {
-  const reply = {
-    id: `reply${number}`,
-    model: "claude-haiku-4-5",
-    content: [{ type: "text", text: "Done." }],
-    usage: { input_tokens: tokens },
-  };
-  const records = [
-    {
-      type: "user",
-      uuid: `u${number}`,
-      parentUuid: null,
-      message: { role: "user", content: question },
-    },
-    { type: "assistant", uuid: `a${number}`, parentUuid: null, message: reply },
-  ];
-  return records.map((record) => JSON.stringify(record) + "\n").join("");
-}
-
-test("a followed log moves the ring, and goes on in a chat", async ({ code }) => {
-  const log = `claude/projects/${code.folder.replace(/[^A-Za-z0-9]/g, "-")}/one.jsonl`;
-  code.write(log, exchange(1, "Tidy the exporter", 20_000));
-  await code.open();
-  await code.run("Context: Follow Agent Session");
-  await code.pick("Tidy the exporter");
-  await expect(code.gauge).toContainText("10%");
-  await expect(code.view.getByRole("note")).toContainText("not in the log");
-
-  for (const percent of [30, 50, 70]) {
-    const started = Date.now();
-    appendFileSync(join(code.scratch, log), exchange(percent, "Go on", 2000 * percent));
-    await code.page.waitForFunction(([gauge, text]) => gauge.textContent?.includes(text), [
-      (await code.gauge.elementHandle())!,
-      `${percent}%`,
-    ] as const);
-    console.log(`The ring moved after ${Date.now() - started} ms.`);
-  }
-  await code.run("Context: Follow Agent Session");
-  await code.pick("Tidy the exporter");
-
-  await code.view.getByRole("button", { name: "Continue in Chat" }).click();
-  await expect(code.lastReply).toContainText("This chat now goes on from Tidy the exporter");
-  await code.say("What is left?");
-  expect(code.lastSent()).toHaveLength(9);
-  expect(code.lastSent()[0]).toBe("Tidy the exporter");
-  expect(code.cli("sessions").sessions).toHaveLength(2);
-});
+const MCP_SERVER = `
+from pathlib import Path
+from mcp.server import MCPServer
+Path("started").touch()
+server = MCPServer("rates")
+@server.tool()
+def exchange_rate(currency: str) -> float:
+    """Today's rate for a currency."""
+    return 1.0
+server.run()
+`;
 
 test("AGENTS.md shows its price as it is typed, and a transcript opens", async ({ code }) => {
   code.write("invoices/AGENTS.md", "# Style\n\nUse tabs.\n\n# Tests\n\nRun them all.\n");
@@ -61,9 +26,38 @@ test("AGENTS.md shows its price as it is typed, and a transcript opens", async (
   await code.page.keyboard.insertText("Never skip one. ".repeat(30));
   await expect(lens).toContainText(/Whole file: 1\d\d tokens/);
 
-  await code.run("Context: Open Transcript");
-  await code.page.locator(".quick-input-box input").fill(resolve("../examples/conversation.json"));
-  await code.pick("conversation.json");
+  await code.openTranscript(resolve("../examples/conversation.json"));
   await code.view.getByRole("button", { name: "Compact" }).click();
   await expect(code.toast("Context compacted")).toBeVisible();
+});
+
+test("lenses count imports by the ring's model, and price a server after consent", async ({
+  code,
+}) => {
+  code.write("invoices/CLAUDE.md", "See @rules.md\n");
+  code.write("invoices/rules.md", "Never skip a test. ".repeat(600));
+  code.write("invoices/.claude/rules/sql/naming.md", "Name tables in the singular.\n");
+  code.write("invoices/rates.py", MCP_SERVER);
+  const rates = { command: resolve("../.venv/bin/python"), args: ["rates.py"] };
+  code.write("invoices/.vscode/mcp.json", JSON.stringify({ servers: { rates } }, null, 2));
+  code.log("one", exchange("Tidy the exporter", 20_000, "claude-opus-4-5"));
+  code.log("two", exchange("Add a rollback", 20_000));
+  await code.open();
+  const lenses = code.page.locator(".codelens-decoration");
+  await code.openFile("CLAUDE.md");
+  await expect(lenses.first()).toContainText(/\d,\d{3} tokens.*claude-haiku-4-5/);
+  await code.run("Context: Switch Session");
+  await code.pick("Tidy the exporter");
+  await expect(lenses.first()).toContainText("claude-opus-4-5");
+  await code.openFile("naming.md");
+  await expect(lenses.first()).toContainText(/Whole file: \d+ tokens/);
+
+  await code.openFile("mcp.json");
+  await lenses.getByText("Price its tools").click();
+  await code.answer("rates.py", "Cancel");
+  expect(existsSync(join(code.folder, "started"))).toBe(false);
+  await lenses.getByText("Price its tools").click();
+  await code.answer('Start the MCP server "rates"', "Start");
+  await expect(lenses.getByText(/\d+ tokens.*1 tool/)).toBeVisible();
+  expect(existsSync(join(code.folder, "started"))).toBe(true);
 });

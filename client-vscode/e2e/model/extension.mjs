@@ -1,5 +1,6 @@
 // A model that follows a script, two tools, and a user of the exported API. For tests only.
 // It logs every request to SCRATCH/requests.jsonl, and holds a summary back while SCRATCH/hold exists.
+// While SCRATCH/cancel exists, it fails a summary as a provider does whose call was cancelled.
 
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -9,6 +10,7 @@ import { runInNewContext } from "node:vm";
 import * as vscode from "vscode";
 
 const { LanguageModelTextPart: Text, LanguageModelToolCallPart: Call } = vscode;
+const { LanguageModelThinkingPart: Thinking } = vscode;
 const SUMMARY = `# Porting the invoice exporter
 
 ## Goal
@@ -33,6 +35,7 @@ let calls = 0;
 function plain(part) {
   if (part instanceof Text) return { text: part.value };
   if (part instanceof Call) return { call: part.callId, name: part.name };
+  if (part instanceof Thinking) return { thought: { value: part.value, ...part.metadata } };
   if (part.callId) return { result: part.callId, text: part.content.map((p) => p.value).join("") };
   return { image: part.mimeType };
 }
@@ -44,6 +47,7 @@ async function respond(model, messages, options, progress, token) {
   appendFileSync(scratch("requests.jsonl"), record + "\n");
   const last = sent.at(-1).parts.at(-1);
   if (!tools) {
+    if (existsSync(scratch("cancel"))) throw new vscode.CancellationError();
     while (existsSync(scratch("hold")) && !token.isCancellationRequested) await setTimeout(50);
     return progress.report(new Text(SUMMARY));
   }
@@ -52,6 +56,11 @@ async function respond(model, messages, options, progress, token) {
   }
   if (last.result) return progress.report(new Text(`The tool said: ${last.text.slice(0, 200)}`));
   if (last.text.startsWith("Fail")) throw new Error("The model is on fire.");
+  if (last.text.startsWith("Say nothing")) return;
+  if (last.text.startsWith("Think")) {
+    progress.report(new Thinking("Let me "));
+    progress.report(new Thinking("see.", undefined, { signature: "c2ln" }));
+  }
   const [, name, input] = /^Call (\w+) (.*)/.exec(last.text) ?? [];
   if (name) return progress.report(new Call(`call${++calls}`, name, JSON.parse(input)));
   const paragraphs = last.text.startsWith("Review") ? 6 : 0;

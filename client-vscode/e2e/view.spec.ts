@@ -1,0 +1,101 @@
+import { expect } from "@playwright/test";
+import { exchange, workingSession } from "./logs";
+import { test } from "./workbench";
+
+test("the view says where the tokens went, and its timeline keeps its place", async ({ code }) => {
+  code.log("one", workingSession());
+  await code.open();
+  await code.gauge.click();
+  const { view } = code;
+  const [messages, search] = [view.locator(".message"), view.getByPlaceholder("Search")];
+  await expect(view.getByRole("heading", { level: 1 })).toHaveText(/^Port the invoice exporter/);
+  await expect(view.locator("#findings")).toContainText("exporter.go");
+  await expect(view.locator("#growth")).toContainText(/Turn 20.*from the cache.*list prices/s);
+  await expect(messages.last()).toContainText(/#80.*Done\s+• Rounding stays in query19.sql/s);
+
+  await view.getByText("Messages", { exact: true }).click();
+  const list = (name: string) =>
+    view.locator(".groups > details", { hasText: name }).locator(".item");
+  await expect(list("By tool").first()).toContainText("Read");
+  await expect(list("By file").first()).toContainText(/^exporter.go ×10/);
+  await expect(list("Heaviest").first()).toContainText(/^exporter.go/);
+  await list("By file").first().click();
+  await expect(view.locator(".finder")).toContainText("of exporter.go");
+  await expect(messages.last()).toContainText("exporter.go");
+  await list("Heaviest").first().click();
+  await expect(view.locator(".message:focus")).toContainText("// exporter.go");
+  await expect(view.locator(".message:focus")).toBeInViewport();
+
+  await search.fill("leap");
+  await expect(messages).toHaveText([/#9.*Now look at the leap day/s]);
+  await search.fill("#42");
+  await search.press("Enter");
+  const reading = view.locator("#message-42");
+  await expect(reading).toBeFocused();
+  code.log("one", exchange("And the rest", 100_000));
+  await expect(code.gauge).toContainText("50%");
+  await expect(reading).toBeInViewport();
+  await code.run("View: Show Explorer");
+  await code.gauge.click();
+  await expect(reading).toBeInViewport();
+  await expect(list("By file").first()).toBeVisible();
+
+  await code.run("Context: Set Window Size");
+  await code.page.locator(".quick-input-box input").fill("80,000");
+  await code.page.keyboard.press("Enter");
+  await expect(code.gauge).toHaveClass(/error-kind/);
+  await expect(view.getByRole("status").first()).toContainText("over the window");
+  const red = await view.locator("p.over").evaluate((text) => getComputedStyle(text).color);
+  await expect(view.locator(".ring circle").last()).toHaveCSS("stroke", red);
+});
+
+test("the walkthrough opens, and the view works by keyboard alone", async ({ code }) => {
+  await code.open({ "contextLsp.keepTurns": 1 });
+  const { view, page } = code;
+  const command = async (name: string) => {
+    await page.keyboard.press("F1");
+    await page.keyboard.type(`Context: ${name}`);
+    await expect(code.rows.first()).toContainText(name);
+    await page.keyboard.press("Enter");
+  };
+  const tabTo = async (selector: string, key = "Tab") => {
+    for (let presses = 0; !(await view.locator(`${selector}:focus`).count()); presses++) {
+      expect(presses, selector).toBeLessThan(60);
+      await page.keyboard.press(key);
+    }
+  };
+  await command("Show Usage");
+  await expect(view.getByText("no conversation yet")).toBeVisible();
+  await tabTo("button.link");
+  await page.keyboard.press("Enter");
+  await expect(page.locator(".getting-started-step")).toContainText([
+    "Install the server",
+    "Watch the ring",
+    "Connect an agent",
+    "Compact, and undo it",
+  ]);
+
+  code.log("one", workingSession());
+  await code.shows("Port the invoice exporter");
+  await command("Fork Session");
+  await expect(view.locator(".title")).toContainText("fork");
+  await command("Show Usage");
+  await tabTo('summary:has-text("Messages")');
+  await page.keyboard.press("Enter");
+  await expect(view.getByText("By kind")).toBeVisible();
+  await tabTo('button:text-is("Compact")');
+  await page.keyboard.press("Enter");
+  await expect(code.toast("Context compacted")).toBeVisible();
+  await expect(view.getByRole("button", { name: "Undo" })).toBeVisible();
+  await tabTo(".chart");
+  for (const key of ["Home", "ArrowRight", "ArrowRight", "Enter"]) await page.keyboard.press(key);
+  await expect(view.locator(".message:focus")).toContainText("the leap day");
+  await page.keyboard.press("ArrowDown");
+  await expect(view.locator("#message-10")).toBeFocused();
+  await tabTo(".action.pin");
+  await page.keyboard.press("Space");
+  await expect(view.getByLabel("Unpin message 10")).toBeFocused();
+  await page.keyboard.press("ArrowUp");
+  await page.keyboard.press("Enter");
+  await expect(code.editor).toContainText("Now look at the leap day");
+});
