@@ -23,6 +23,11 @@ local function gauge_after(action)
   wait(function() return line() ~= before and not line():find("…") end)
   table.insert(seen, vim.trim(line():match("%S+ %d+%%")))
 end
+local function append(path, text)
+  local log = assert(io.open(path, "a"))
+  log:write(text)
+  log:close()
+end
 local function run(command) gauge_after(function() vim.cmd(command) end) end
 """
 
@@ -37,6 +42,7 @@ def neovim(programs, tmp_path):
         (tmp_path / "user.lua").write_text(f"{HELPERS}{lua}\nio.write(vim.json.encode(seen))")
         environment = os.environ | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "HOME": str(tmp_path / "user"),
             "XDG_STATE_HOME": str(tmp_path / "state"),
             "CLAUDE_CONFIG_DIR": str(tmp_path / "claude"),
         }
@@ -67,26 +73,37 @@ def test_the_gauge_falls_with_a_compaction_and_rises_with_its_undo(neovim, tmp_p
     """)
     full, compacted, undone = [each for each in seen if each.endswith("%")]
     first, told, retracted = [each for each in seen if not each.endswith("%")]
-    assert first == "Run :ContextOpen first."
-    assert full == undone and full.startswith("◑") and compacted.startswith("○")
+    assert first == "This folder has no conversation yet."
+    assert full == undone and full.startswith("◑") and compacted[0] in "○◔"
     assert re.fullmatch(r"Compacted from [\d,]+ to [\d,]+ tokens\.", told)
     assert retracted.startswith("Compaction undone")
 
 
-def test_it_follows_an_agent(neovim, tmp_path):
-    log = tmp_path / "claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(tmp_path)) / "one.jsonl"
-    log.parent.mkdir(parents=True)
-    log.write_bytes(lines(claude_user("1", "Tidy up"), claude_reply("2", "Done.", 20_000)))
-    more = lines(claude_user("3", "Go on"), claude_reply("4", "Done.", 150_000)).decode()
+def test_it_follows_the_latest_agent_session_unless_it_is_held(neovim, tmp_path):
+    logs = tmp_path / "claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(tmp_path))
+    logs.mkdir(parents=True)
+
+    def write(name, question, tokens):
+        added = lines(claude_user(f"u{tokens}", question), claude_reply(f"a{tokens}", "Ok", tokens))
+        return f"append([[{logs / name}.jsonl]], [==[{added.decode()}]==])"
+
     seen = neovim(f"""
+        local function shows(text) wait(function() return line():find(text, 1, true) end) end
+        {write("one", "Tidy up", 20_000)}
+        shows("Tidy up ○ 10%")
+        {write("one", "Go on", 150_000)}
+        shows("Tidy up ◕ 75%")
+        {write("two", "100%f new", 60_000)}
+        shows("100%f new ◔ 30%")
+        vim.ui.select = function(rows, options, choose)
+          vim.list_extend(seen, vim.tbl_map(options.format_item, rows))
+          choose(rows[2])
+        end
+        run("ContextHold")
+        {write("two", "Go on", 100_000)}
         run("ContextFollow")
-        gauge_after(function()
-          local log = assert(io.open([[{log}]], "a"))
-          log:write([==[{more}]==])
-          log:close()
-        end)
     """)
-    assert seen == ["○ 10%", "◕ 75%"]
+    assert seen == ["100%f new (Claude Code)", "Tidy up (Claude Code)", "◕ 75%", "◑ 50%"]
 
 
 def test_an_instruction_file_gets_its_lens(neovim, tmp_path):
