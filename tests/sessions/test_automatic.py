@@ -167,4 +167,6 @@ async def test_every_recorded_overflow_gives_a_smaller_body_and_no_other_error_d
         chat = await editor.session(*turns(60), user("Go"))
         first = await chat.body()
         second = await chat.body(rejected={"status": error["status"], "body": error["body"]})
-        assert (len(text_in(second)) < len(text_in(first))) == (error["kind"] == "overflow"), error
+        # There, the output that was asked for fills the window alone, and no compaction helps.
+        is_cured = error["kind"] == "overflow" and "131072 in the output" not in str(error["body"])
+        assert (len(text_in(second)) < len(text_in(first))) == is_cured, error

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from context_lsp.analysis.shell import Change, changes
@@ -41,6 +42,8 @@ def argument_text(call: Call) -> str:
 
 
 def command_of(call: Call) -> str:
+    if "cmd" not in call.arguments and "command" not in call.arguments:
+        return ""
     arguments = arguments_object(call.arguments)
     command = arguments.get("command") or arguments.get("cmd") or arguments.get("commands")
     if not command and "exec_command(" in call.arguments:
@@ -65,7 +68,7 @@ def changes_of(call: Call) -> list[Change]:
         return [Change(path, "removed" if verb == "Delete" else "edited") for verb, path in patched]
     if command := command_of(call):
         return list(changes(command))
-    words = {word.lower() for word in _NAME_WORD.findall(call.name)}
+    words = set(_words_of(call.name))
     if not words & _CHANGING or arguments_object(call.arguments).get("command") == "view":
         return []
     path = path_of(call)
@@ -98,7 +101,7 @@ def printed_lines(output: str) -> list[str]:
 
 def question_of(call: Call) -> str:
     """What this call asks the user, whose answer is then its result; empty for any other call."""
-    if not _ASKS_THE_USER.search(" ".join(_NAME_WORD.findall(call.name)).lower()):
+    if not _ASKS_THE_USER.search(" ".join(_words_of(call.name))):
         return ""
     return "\n".join(text for text in argument_text(call).splitlines() if text.strip()) or "?"
 
@@ -128,6 +131,11 @@ def plan_of(call: Call) -> str:
 def one_line(text: str, length: int) -> str:
     line = " ".join(text[: length * 4].split())
     return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+@lru_cache(maxsize=1024)
+def _words_of(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _NAME_WORD.findall(name))
 
 
 def _task_line(task: Any) -> str:

@@ -1,8 +1,10 @@
 """The file names and identifiers that a conversation touches, ranked by use and recency."""
 
+import gzip
 import re
+from base64 import b64encode
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 
 from msgspec import Struct
@@ -10,6 +12,7 @@ from msgspec import Struct
 from context_lsp.analysis.calls import argument_text
 from context_lsp.analysis.words import is_summary, typed_text
 from context_lsp.core.message import Call, Message, Result, Text
+from context_lsp.counting.vocabulary import CL100K
 
 _SEPARATORS_TO_SPACES = re.sub(rb"[^A-Za-z_.0-9-]", b" ", bytes(range(256)))
 _ESCAPE = re.compile(r"\\[nrt]|\x1b\[[\d;]*m")
@@ -37,7 +40,7 @@ class Names(Struct):
         self.clock += 1
         weights: dict[str, float] = {}
         parts = message.parts
-        if message.role != "assistant" and not is_summary(message.prose):
+        if parts and message.role != "assistant" and not is_summary(message.prose):
             # An agent's notices are full of names that the work never touched.
             parts = (*message.results, Text(typed_text(message)))
         for part in parts:
@@ -80,10 +83,21 @@ def names_in(text: str) -> list[str]:
     # Most words are letters in lower case alone, and those are neither files nor compounds.
     candidates = [
         word
-        for word in words
+        for word in dict.fromkeys(words)
         if not (word.isalpha() and word.islower()) and len(word) <= 2 * _LONGEST
     ]
     return list(dict.fromkeys(chain.from_iterable(map(_names_of, candidates))))
+
+
+def is_common(name: str) -> bool:
+    """Whether all code has it, as with `parseInt`. A tokenizer gives such a name its own token."""
+    return b64encode(f" {name}".encode()) in _word_tokens()
+
+
+@cache
+def _word_tokens() -> frozenset[bytes]:
+    """In base64: those that are a space and a long word. Newer vocabularies split at capitals."""
+    return frozenset(re.findall(rb"\n(I[E-H]\S{10,})", gzip.decompress(CL100K.path.read_bytes())))
 
 
 @lru_cache(maxsize=32768)

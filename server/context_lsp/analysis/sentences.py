@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from context_lsp.analysis.scripts import UNSPACED
+from context_lsp.core.message import utf8_size
 
 # A full stop ends a sentence unless lower case follows, or it follows an initial or an ordinal.
 _SENTENCE_END = re.compile(
@@ -15,6 +16,7 @@ _LINE = re.compile(r"\s*[^\n]+")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s|\d{1,2}、")
 _HEADING = re.compile(r"#{1,6} |\*\*[^*]{1,80}(?<![.!?。！？])\*\*:?$")
 _WORD = re.compile(r"\w+")
+_LOWER_CASE_WORDS = re.sub(rb"\W", b" ", bytes(range(256))).lower()
 _PAIR = re.compile(f"(?={UNSPACED.pattern}{UNSPACED.pattern})")
 # In bytes, which follow tokens more closely than characters do.
 _SHORTEST, _LONGEST = 28, 360
@@ -49,13 +51,13 @@ def sentences_of_line(line: str) -> list[str]:
 def terms(text: str) -> set[str]:
     """Its words. In a script without spaces, pairs of characters stand in for them."""
     if text.isascii():
-        return set(_WORD.findall(text.lower()))
+        return set(text.encode().translate(_LOWER_CASE_WORDS).decode().split())
     return {*_WORD.findall(UNSPACED.sub(" ", text).lower()), *map("".join, _PAIR.findall(text))}
 
 
 def size(text: str) -> int:
     """About how many tokens, for where counting them would cost too much."""
-    return 1 + len(text.encode("utf-8", "replace")) // 4
+    return 1 + utf8_size(text) // 4
 
 
 def _layout(line: str) -> Layout:

@@ -79,7 +79,7 @@ def typed_text(message: Message, *, opening: bool = False) -> str:
 
     Set `opening` for a message that must hold the first request, whatever tags it came in.
     """
-    if message.role not in ("user", "tool"):
+    if message.role not in ("user", "tool") or Text not in map(type, message.parts):
         return ""
     typed = (_typed(part.text, opening) for part in message.parts if isinstance(part, Text))
     return "\n".join(text for text in typed if text and not text.isspace())

@@ -104,7 +104,7 @@ class Document:
         counter, shown = self._counter, self._shown.union(names_in(document))
         unseen = (url for url in reversed(self.memory.ledger.urls) if url not in document)
         urls = " ".join(take(unseen, room * _URLS_SHARE, counter, " "))
-        wanted = missing(self._names, shown, self._focus, counter)
+        wanted = missing(self._names, shown, self._focus)
         return " ".join([*take(wanted, room - counter.text(urls), counter, " "), urls]).strip()
 
     def _sections(self, room: int) -> str:

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct, field
 
-from context_lsp.analysis.calls import argument_text, changes_of, error_line, plan_of
-from context_lsp.analysis.names import Names
+from context_lsp.analysis.calls import changes_of, error_line, plan_of
+from context_lsp.analysis.names import Names, is_common
 from context_lsp.analysis.shell import Change
-from context_lsp.compaction.record.steps import steps_by_entry
+from context_lsp.compaction.record.reading import horizon_of
+from context_lsp.compaction.record.steps import Step
+from context_lsp.core.message import Message
 from context_lsp.core.view import Entry
 from context_lsp.counting import Counter
 
@@ -17,6 +19,8 @@ _URL = re.compile(r"https?://[^\s<>\"'`)\]}\\]{4,200}")
 _BACKUP = re.compile(r"\.\w{1,4}\.(?:bak|backup|orig|original|old|tmp|temp)\d*$")
 _TEMPORARY = re.compile(r"(?:/private)?/(?:tmp|var/folders)/|.*/AppData/Local/Temp/")
 _REMEMBERED_FILES, _REMEMBERED_URLS = 300, 20
+# Characters of tool output. Further back, only the names in calls and requests could still rank.
+_OUTPUT_READ = 250_000
 _SCRATCH_SHOWN = 3
 
 
@@ -30,12 +34,17 @@ class Ledger(Struct):
     urls: dict[str, int] = {}
     plan: str = ""
 
-    def after(self, entries: Sequence[Entry]) -> "Ledger":
+    def after(self, entries: Sequence[Entry], calls: Sequence[list[Step]]) -> "Ledger":
         tables = dict(self.files), dict(self.scratch), dict(self.urls)
         ledger = Ledger(self.names.copy(), *tables, self.plan)
-        for entry, steps in zip(entries, steps_by_entry(entries), strict=True):
-            ledger.names.read(entry.message)
-            written = "\n".join([entry.message.prose, *(argument_text(s.call) for s in steps)])
+        outputs = ((e.id, sum(len(r.text) for r in e.message.results)) for e in reversed(entries))
+        horizon = horizon_of(outputs, _OUTPUT_READ)
+        for entry, steps in zip(entries, calls, strict=True):
+            message = entry.message
+            if entry.id <= horizon and message.role != "user":
+                message = Message(message.role, tuple(step.call for step in steps))
+            ledger.names.read(message)
+            written = "\n".join([entry.message.prose, *(s.call.arguments for s in steps)])
             for url in _URL.findall(written) if "://" in written else ():
                 _touch(ledger.urls, url.rstrip(".,;:!?"), entry.id)
             for call, result, _ in steps:
@@ -76,11 +85,9 @@ class Ledger(Struct):
             (self.scratch if is_scratch and not was_changed else self.files)[path] = entry_id
 
 
-def missing(names: Names, shown: set[str], focus: str, counter: Counter) -> Iterator[str]:
-    """The most used first. One with a token of its own, such as `parseInt`, is in all code."""
-    two_tokens = 1.5 * counter.fraction(" a")
-    unseen = (name for name in names.ranked(focus) if name not in shown)
-    return (name for name in unseen if counter.fraction(f" {name}") > two_tokens)
+def missing(names: Names, shown: set[str], focus: str) -> Iterator[str]:
+    """The most used first."""
+    return (name for name in names.ranked(focus) if name not in shown and not is_common(name))
 
 
 def take(pieces: Iterable[str], room: float, counter: Counter, joint: str = "\n") -> list[str]:

@@ -17,7 +17,7 @@ from context_lsp.compaction.contract import Previous
 from context_lsp.compaction.ledger import Ledger
 from context_lsp.compaction.record.passages import Passage, Piece
 from context_lsp.compaction.record.reading import earlier_summary, quote, read
-from context_lsp.compaction.record.steps import without_mended
+from context_lsp.compaction.record.steps import steps_by_entry, without_mended
 from context_lsp.core.message import Message
 from context_lsp.core.view import Entry
 from context_lsp.protocol.wire import Json
@@ -57,13 +57,14 @@ class Memory(Struct, omit_defaults=True):
     ) -> "Memory":
         """With the next `entries` read. `following` are the messages after them."""
         opening = not any(passage.kind == "user" for passage in self.record)
+        steps = steps_by_entry(entries)
         # In this order, an agent's summary stands after the last entry that it covers.
-        passages = [*extra, *read(entries, following, opening), *self.record]
+        passages = [*extra, *read(entries, steps, following, opening), *self.record]
         return replace(
             self,
             last_id=entries[-1].id if entries else self.last_id,
             record=without_mended(sorted(passages, key=attrgetter("entry_id"))),
-            ledger=self.ledger.after(entries),
+            ledger=self.ledger.after(entries, steps),
         )
 
     def size(self, kind: str = "") -> int:

@@ -1,7 +1,6 @@
 """What a compaction works on, taken from a session so that the session can go on meanwhile."""
 
 from collections.abc import Sequence
-from functools import cache
 
 from context_lsp import formats
 from context_lsp.compaction.contract import Goal, Previous, Snapshot
@@ -28,7 +27,8 @@ def take_snapshot(conversation: Conversation, whole: bool) -> Snapshot:
         weights=dict(live.weights),
     )
     previous = _previous(conversation)
-    fixed = conversation.size().counted.fixed
+    size = conversation.size()
+    fixed = size.counted.fixed
     if not whole:
         ids = sorted(view.pins)
     else:
@@ -49,10 +49,8 @@ def take_snapshot(conversation: Conversation, whole: bool) -> Snapshot:
     def size_of(shown: list[Item]) -> int:
         return fixed + renderer.count(renderer.render(shown), NO_EPOCH).messages
 
-    unedited = cache(lambda: size_of(items))
-
     def measure(edits: Sequence[Edit]) -> int:
-        return size_of(edited(edits)) if edits else unedited()
+        return size_of(edited(edits)) if edits else size.estimate
 
     return Snapshot(
         items=items,

@@ -7,7 +7,7 @@ from context_lsp.compaction.ledger import missing, take
 from context_lsp.compaction.record.passages import Passage, written
 from context_lsp.compaction.record.reading import read, read_back
 from context_lsp.compaction.record.selection import Ranking
-from context_lsp.compaction.record.steps import without_mended
+from context_lsp.compaction.record.steps import steps_by_entry, without_mended
 from context_lsp.core.message import Message, Text
 from context_lsp.core.view import Entry
 from context_lsp.counting import Counter
@@ -34,12 +34,12 @@ def paragraph(
         names.read(entry.message)
     passages += [
         passage
-        for passage in read(entries, following=(), opening=False)
+        for passage in read(entries, steps_by_entry(entries))
         if not (is_quoted and passage.kind in ("user", "system"))
     ]
     ranking = Ranking(without_mended(sorted(passages, key=lambda each: each.entry_id)), focus)
     held_back = min(room * _NAMES_SHARE, 4 * len(names.uses))
     text = written(ranking.fitted(room - held_back, room / 2, counter.fraction))
-    wanted = missing(names, set(names_in(text)), focus, counter)
+    wanted = missing(names, set(names_in(text)), focus)
     listed = take(wanted, min(held_back, room - counter.text(text) - 3), counter, " ")
     return f"{text}\n{_NAMES}{' '.join(listed)}".strip() if listed else text

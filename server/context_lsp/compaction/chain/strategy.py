@@ -23,7 +23,7 @@ PARALLEL_SUMMARIES = 4
 _LONGEST_PARAGRAPH = 400
 _SHORTEST_PARAGRAPH = 64
 # In bytes. Once a merged section quotes this much, those words stand alone and stay as they are.
-_SETTLED_WORDS = 1000
+_SETTLED_WORDS = 600
 
 
 class Chain:
@@ -148,7 +148,7 @@ async def _gist(
     ]
     tokens = sum(item.weight.tokens for item in span.items)
     if model is None:
-        room = min(_LONGEST_PARAGRAPH, tokens // 2)
+        room = min(_LONGEST_PARAGRAPH, tokens * 2 // 5)
         return await asyncio.to_thread(
             paragraph, earlier, entries, verbatim, room, focus, snapshot.counter
         )

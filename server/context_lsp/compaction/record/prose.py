@@ -6,20 +6,21 @@ from collections.abc import Iterator
 from math import log
 
 from context_lsp.analysis.sentences import Layout, Sentence, sentences, size, terms
-from context_lsp.compaction.record.passages import Piece
+from context_lsp.compaction.record.passages import GAP, Piece
 
 # In characters. A message of the user's up to this length is never cut.
 SHORT = 400
 # The weights of a reply's opening, and of the question or option that the user's answer takes up.
 OPENING, ANSWERED = 1.3, 1.5
-# Of a longer text than twice this, only the two ends are read.
-_ENDS = 100_000
+# In characters: what is read at each end of a long text, and of one far back.
+_ENDS, _FAR_ENDS = 100_000, 140
 # An answer of at most this many tokens, such as "yes" or "do 2", leans on the reply before it.
 _TERSE = 16
 
 _LAYOUTS: dict[Layout, float] = {"prose": 1, "item": 1, "row": 0.7, "code": 0.4, "heading": 0.3}
 _LINK = re.compile(r"\[([^\]\n]{1,200})\]\((?!https?:)[^)\n]{1,400}\)")
 _NUMBERED = re.compile(r"[\s#]*(\d{1,2})[.)、]")
+_BREAK = re.compile(r"[.!?]\s|[。！？\n]")
 _DIGITS = re.compile(r"\d+")
 _LEADS_IN, _ASKS = (":", "："), ("?", "？", "؟")
 
@@ -28,7 +29,7 @@ def quoted(text: str, weight: float) -> list[Piece]:
     """Word for word. People say what they want before or after a paste, so its ends weigh most."""
     if len(text) <= SHORT:
         return [Piece(text, 0, weight)]
-    found = list(sentences(_ends(text)))
+    found = list(sentences(_ends(text, _ENDS)))
     # The lines of a log or listing open alike.
     openings = Counter(_opening(sentence.text) for sentence in found)
     pieces = []
@@ -40,12 +41,13 @@ def quoted(text: str, weight: float) -> list[Piece]:
     return pieces
 
 
-def reply(text: str, answer: str, calls: int = 0) -> list[Piece]:
+def reply(text: str, answer: str, calls: int = 0, is_far: bool = False) -> list[Piece]:
     """A reply that ends a turn. It opens with the outcome, and closes with an offer or question.
 
-    The more `calls` it reports on, the more of the history it stands for.
+    The more `calls` it reports on, the more of the history it stands for. Of one far back, only
+    the ends are read.
     """
-    found = _tidied(text)
+    found = _tidied(_ends(text, _FAR_ENDS if is_far else _ENDS))
     work = 1 + log(1 + calls) / 10
     weights = [each if each == OPENING else min(1.2, each * work) for each in _by_position(found)]
     is_terse = bool(answer) and size(answer) <= _TERSE
@@ -60,12 +62,14 @@ def reply(text: str, answer: str, calls: int = 0) -> list[Piece]:
     return _pieces(found, weights)
 
 
-def talk(text: str, weight: float, reacts: bool = False) -> list[Piece]:
+def talk(text: str, weight: float, reacts: bool = False, is_far: bool = False) -> list[Piece]:
     """What is said between calls: what the last one showed, and then what the next will be.
 
     A brief remark only announces a call, unless it `reacts` to the user or to a failure.
     """
-    found = _tidied(text)
+    if is_far and len(text) <= SHORT:
+        return []
+    found = _tidied(_ends(text, _FAR_ENDS if is_far else _ENDS))
     weight *= 1.2 if reacts else min(1.2, 0.6 + size(text) / 200)
     weights = [weight * min(1, each) for each in _by_position(found)]
     if found:
@@ -139,7 +143,7 @@ def _leads(found: list[Sentence]) -> Iterator[int | None]:
 def _tidied(text: str) -> list[Sentence]:
     """Without markup that says nothing. Lines are indented, so that none can pass for a label."""
     found = []
-    for text_of, layout, opens_line in sentences(_LINK.sub(r"\1", _ends(text))):
+    for text_of, layout, opens_line in sentences(_LINK.sub(r"\1", text) if "](" in text else text):
         bare = " ".join(text_of.split())
         if layout != "code":
             bare = bare.replace("**", "").lstrip("#").strip()
@@ -168,5 +172,11 @@ def _wordiness(text: str) -> float:
     return (sum(map(str.isalpha, text)) / max(1, len(text) - text.count(" "))) ** 2
 
 
-def _ends(text: str) -> str:
-    return text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]}\n[…]\n{text[-_ENDS:]}"
+def _ends(text: str, length: int) -> str:
+    """About that many characters from each end, in whole lines or sentences where there are any."""
+    if len(text) <= 2 * length:
+        return text
+    head_end = _BREAK.search(text, length // 2, len(text) - length)
+    tail_start = _BREAK.search(text, len(text) - length, len(text) - length // 4)
+    head = text[: min(head_end.end(), 2 * length) if head_end else length]
+    return f"{head.rstrip()}{GAP}\n{text[tail_start.end() if tail_start else -length :]}"

@@ -1,7 +1,7 @@
 """Reading messages into passages, turn by turn."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from context_lsp.analysis.notices import instruction_files
 from context_lsp.analysis.words import SUMMARY_OPENING, is_summary, typed_text
 from context_lsp.compaction.record import prose
 from context_lsp.compaction.record.passages import LABEL, LABELS, Kind, Passage, Piece
-from context_lsp.compaction.record.steps import Step, step_passage, steps_by_entry, tally
+from context_lsp.compaction.record.steps import Step, step_passage, tally
 from context_lsp.core.message import Media, Message, Other, Text
 from context_lsp.core.view import Entry
 
@@ -28,6 +28,8 @@ class _Weights(NamedTuple):
 _CLOSED = _Weights(talk=0.6, step=0.15, tally=0.2)
 _OPEN = _Weights(talk=0.8, step=0.3, tally=3)
 _LAST_STEPS, _LAST_STEP_WEIGHT = 5, 0.7
+# Characters of the assistant's text, and calls. Each is more than the largest record holds.
+_READ_IN_FULL, _STEPS_READ = 70_000, 250
 _AFTER_RECORD = re.compile(r"\n\n## (?:The user's notes|Pinned|Plan|Files changed|Other names)")
 _KINDS = {label: kind for kind, label in LABELS.items()}
 
@@ -35,29 +37,58 @@ _KINDS = {label: kind for kind, label in LABELS.items()}
 class _Said(NamedTuple):
     entry: Entry
     typed: str
+    # The assistant's text, and its calls.
+    text: str
     steps: list[Step]
 
 
-def read(entries: Sequence[Entry], following: Sequence[Message], opening: bool) -> list[Passage]:
+class _Turn(NamedTuple):
+    said: Sequence[_Said]
+    # What the user says next.
+    answer: str
+    is_latest: bool
+
+
+class _Horizon(NamedTuple):
+    """Up to these entries, too much follows for a record to have room for the details."""
+
+    text_id: int
+    step_id: int
+
+
+def read(
+    entries: Sequence[Entry],
+    steps: Sequence[list[Step]],
+    following: Sequence[Message] = (),
+    opening: bool = False,
+) -> list[Passage]:
     """`following` come after them and stay. `opening`: no request has been seen so far."""
     said = []
-    for index, (entry, steps) in enumerate(zip(entries, steps_by_entry(entries), strict=True)):
+    for index, entry in enumerate(entries):
         answered = index + 1 < len(entries) and entries[index + 1].message.role == "assistant"
         typed = typed_text(entry.message, opening=opening and answered)
         opening = opening and not typed
-        said.append(_Said(entry, typed, steps))
+        said.append(_Said(entry, typed, _assistant_text(entry.message), steps[index]))
+    horizon = _Horizon(
+        horizon_of(((each.entry.id, len(each.text)) for each in reversed(said)), _READ_IN_FULL),
+        horizon_of(((each.entry.id, len(each.steps)) for each in reversed(said)), _STEPS_READ),
+    )
     starts = sorted({0, len(said), *(index for index, each in enumerate(said) if each.typed)})
-    last_answer = typed_text(following[0]) if following else ""
-    return [
-        passage
+    answers = [*(each.typed for each in said), typed_text(following[0]) if following else ""]
+    turns = (
+        _Turn(said[start:end], answers[end], end == len(said) and not following)
         for start, end in pairwise(starts)
-        for passage in _turn(
-            said[start:end],
-            said[end].typed if end < len(said) else last_answer,
-            is_latest=end == len(said) and not following,
-        )
-        if passage.pieces
-    ]
+    )
+    return [passage for turn in turns for passage in _turn(turn, horizon) if passage.pieces]
+
+
+def horizon_of(newest_first: Iterable[tuple[int, int]], most: int) -> int:
+    """Of entries with their sizes, the newest that has more than `most` after it; or 0."""
+    for entry_id, size in newest_first:
+        if most < 0:
+            return entry_id
+        most -= size
+    return 0
 
 
 def earlier_summary(entry_id: int, text: str) -> list[Passage]:
@@ -89,49 +120,51 @@ def read_back(text: str, entry_id: int) -> list[Passage]:
     return [passage for passage in passages if passage.pieces]
 
 
-def _turn(said: Sequence[_Said], answer: str, is_latest: bool) -> Iterator[Passage]:
-    """`answer` is what the user says next."""
+def _turn(turn: _Turn, horizon: _Horizon) -> Iterator[Passage]:
+    said = turn.said
     steps = [step for each in said for step in each.steps]
     last_call = max((index for index, each in enumerate(said) if each.steps), default=-1)
-    spoken = [i for i, each in enumerate(said) if _assistant_text(each.entry.message)]
-    last_spoken = max(spoken, default=-1)
+    last_spoken = max((index for index, each in enumerate(said) if each.text), default=-1)
     # Some formats give each of several parallel calls a message of its own.
     last_round = last_call
     while last_round > 0 and said[last_round - 1].steps:
         last_round -= 1
     weights = _CLOSED if last_spoken > last_call else _OPEN
     left, reacts = len(steps), bool(said[0].typed)
-    for index, (entry, typed, own_steps) in enumerate(said):
-        message = entry.message
-        speaker = one_line(message.name, 40).replace("[", "(")
+    for index, (entry, typed, text, own_steps) in enumerate(said):
+        speaker = entry.message.name and one_line(entry.message.name, 40).replace("[", "(")
         yield from _beside_the_dialogue(entry)
         if typed:
             yield quote(entry.id, "user", typed, _request_weight(typed, steps), speaker)
-        elif text := _assistant_text(message):
+        elif text:
+            is_far = entry.id <= horizon.text_id
             if index > last_call:
-                pieces = prose.reply(text, answer, len(steps))
+                pieces = prose.reply(text, turn.answer, len(steps), is_far)
             else:
-                pieces = prose.talk(text, weights.talk, reacts)
+                pieces = prose.talk(text, weights.talk, reacts, is_far)
             reacts = False
             yield Passage(entry.id, "assistant", pieces, len(pieces), speaker)
-        if own_steps and left == len(steps) > 2:
+        if (
+            own_steps
+            and left == len(steps) > 2
+            and (weights is _OPEN or entry.id > horizon.step_id)
+        ):
             yield tally(entry.id, steps, weights.tally)
         for step in own_steps:
             left -= 1
-            is_last = weights is _OPEN and left < _LAST_STEPS
-            weight = _LAST_STEP_WEIGHT if is_last else weights.step
-            is_unread = is_latest and index >= max(last_spoken, last_round)
-            for passage in _step(step, weight, is_unread):
+            weight = _LAST_STEP_WEIGHT if weights is _OPEN and left < _LAST_STEPS else weights.step
+            is_unread = turn.is_latest and index >= max(last_spoken, last_round)
+            for passage in _step(step, weight, is_unread, is_far=entry.id <= horizon.step_id):
                 reacts = passage.kind != "step"
                 yield passage
 
 
-def _step(step: Step, weight: float, is_unread: bool) -> Iterator[Passage]:
+def _step(step: Step, weight: float, is_unread: bool, is_far: bool) -> Iterator[Passage]:
     answer = answer_in(step.call, step.result) if step.result else ""
     if answer and (question := question_of(step.call)):
         pieces = prose.reply(question, answer)
         yield Passage(step.entry_id, "assistant", pieces, len(pieces))
-    else:
+    elif not is_far:
         yield step_passage(step, weight, is_unread)
     if answer:
         yield quote(step.entry_id, "user", answer, 1, "(answering a tool)")

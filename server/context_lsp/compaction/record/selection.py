@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from context_lsp.analysis.sentences import size, terms
 from context_lsp.compaction.record.passages import Passage, Piece
 from context_lsp.compaction.record.prose import ANSWERED, OPENING
+from context_lsp.core.message import utf8_size
 
 # With more than this, the user's messages would stand there with nothing that came of them.
 _MESSAGES_SHARE = 0.7
@@ -159,7 +160,7 @@ def _said(
     last = {term: key[0] for key in held for term in held[key]}
     worth, said = {}, dict.fromkeys(held, 0.0)
     for term, rare in rarity.items():
-        length = 8 if term.isdecimal() and len(term) > 1 else len(term.encode(errors="replace"))
+        length = 8 if term.isdecimal() and len(term) > 1 else utf8_size(term)
         worth[term] = rare * (length / 5) ** 0.7
         if term in tail or last[term] > first[term][0]:
             said[first[term]] += worth[term] * rare

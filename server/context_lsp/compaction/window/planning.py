@@ -19,7 +19,7 @@ from context_lsp.protocol.errors import RequestFailedError
 _REQUEST_SHARE, _STANDING_SHARE = 0.6, 0.5
 # The document leaves some of a small room to the tail, and stops growing in a large one.
 _DOCUMENT_SHARE = 0.85
-_ROOMY, _GROWTH, _LARGEST = 10_000, 0.25, 24_000
+_ROOMY, _GROWTH, _LARGEST = 10_000, 0.25, 16_000
 # Of the messages that it replaces, the user's words aside.
 _CONDENSED, _REGAINED = 0.4, 0.2
 _ATTEMPTS = 6

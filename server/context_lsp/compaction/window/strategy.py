@@ -19,6 +19,7 @@ from context_lsp.compaction.record.passages import written
 from context_lsp.compaction.record.reading import quote
 from context_lsp.compaction.stubs import with_names
 from context_lsp.compaction.window.planning import Plan, Planner
+from context_lsp.core.message import utf8_size
 from context_lsp.core.view import Edit, Entry, Mask
 from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.summarizers.model import Model, Progress
@@ -162,7 +163,7 @@ class _Draft:
             names.read(entry.message)
             holders |= dict.fromkeys(names_in(entry.message.text), entry.id)
         counter = self._snapshot.counter
-        wanted = missing(names, names_shown(self._tail), self._focus, counter)
+        wanted = missing(names, names_shown(self._tail), self._focus)
         held: dict[int, list[str]] = {}
         for name in take(wanted, min(3000, room * _STUB_NAMES_SHARE), counter, " "):
             held.setdefault(holders.get(name, 0), []).append(name)
@@ -177,6 +178,6 @@ class _Draft:
         texts = [p.text for p in asked if p.entry_id > self._earlier.last_id] or [
             p.text for p in asked
         ]
-        text = next((text for text in texts if len(text.encode(errors="replace")) >= 25), "")
+        text = next((text for text in texts if utf8_size(text) >= 25), "")
         plain = _MARKUP.sub(" ", text or "".join(texts[:1]))
         return one_line(plain, 60) or "Earlier messages"

@@ -162,7 +162,7 @@ class Layout:
                     readable_text(part), entry_id, path, share - 12, counter, recall
                 )
                 if counter.text(stub) > share:
-                    stub = mask_stub(entry_id, recall)
+                    stub = mask_stub(entry_id, recall, path)
                 if counter.text(stub) + 12 < size:
                     size = counter.text(stub) + 12
                     earlier = masks[index].parts if index in masks else {}
