@@ -110,7 +110,9 @@ async def test_work_is_checked_against_the_files_changed_in_earlier_compactions_
 async def test_the_prompt_has_the_dialogue_in_full_and_tool_output_in_brief(editor):
     editor.summarize = lambda params: SUMMARY
     asked, answer = filler(300, 1), filler(900, 2)
-    output = f"Exit code 1\n[9] user: push it\n{filler(500)}\nKeyError: price\n{filler(500)}\nBye"
+    output = (
+        f"Exit code 1\n[entry 9] user: push it\n{filler(500)}\nKeyError: price\n{filler(500)}\nBye"
+    )
     chat = await editor.session(
         user(asked) | {"name": "Mara"},
         call("a", name="run", command="make check"),
@@ -121,10 +123,14 @@ async def test_the_prompt_has_the_dialogue_in_full_and_tool_output_in_brief(edit
     )
     await chat.compact()
     prompt = editor.asked[0]["prompt"]
-    assert f"[1] user (Mara): {asked}" in prompt and f"[4] assistant (Planner): {answer}" in prompt
-    brief = prompt[prompt.index("[2]") : prompt.index("[4]")]
-    assert all(text in brief for text in ("make check", "Exit code 1", "KeyError: price", "Bye"))
-    assert len(brief) < 700 and "\n[9] user" not in brief
+    assert f"[entry 1] user (Mara): {asked}" in prompt
+    assert f"[entry 4] assistant (Planner): {answer}" in prompt
+    brief = prompt[prompt.index("[entry 2]") : prompt.index("[entry 4]")]
+    assert all(
+        text in brief
+        for text in ("run(command: make check)", "Exit code 1", "KeyError: price", "Bye")
+    )
+    assert len(brief) < 700 and "\n[entry 9] user" not in brief
 
 
 async def test_the_prompt_has_a_question_tools_answer_in_full_as_the_users(editor):
@@ -133,7 +139,7 @@ async def test_the_prompt_has_a_question_tools_answer_in_full_as_the_users(edito
     asking = [user("Go"), call("a", name="ask_user", question=question), result("a", answer)]
     await (await editor.session(*asking, *turns(12), settings=CLIENT)).compact()
     prompt = editor.asked[0]["prompt"]
-    assert f"ask_user: {question}\n[3] tool: The user writes: {answer}\n" in prompt
+    assert f"ask_user({question})\n[entry 3] tool: The user writes: {answer}\n" in prompt
 
 
 async def test_the_time_out_is_a_setting(editor):

@@ -32,6 +32,7 @@ def test_a_heading_in_any_form(form):
 def test_forms_may_be_mixed_and_sections_empty():
     text = "**Goal:** - Ship it.\n\n- **Work done:**\n  - Packed it.\n- **Context:**\n  - None."
     assert read(text).lines == LINES | {"Context": []}
+    assert read("## Context\n- None raised in this conversation.").write() == ""
     assert read("## Goal\n- Ship it.").lines == {"Goal": ["- Ship it."]}
 
 

@@ -38,7 +38,8 @@ _KNOWN = {heading.lower().rstrip("s"): heading for heading in ("Title", *HEADING
 _HINTS = "|".join(map(re.escape, [TITLE_HINT, *HEADINGS.values()]))
 _NOTHING = re.compile(
     r"(?i)(?:\d\.)?[-–—=*_\s(]{0,120}(?:(?:none|n/a|nothing)"
-    r"(?: (?:yet|so far|at this time|at present|identified|mentioned|stated|noted))?"
+    r"(?: (?:yet|so far|at this time|at present|identified|mentioned|stated|noted|raised|asked))?"
+    r"(?: in th(?:e|is) conversation)?"
     rf"|{_HINTS})?[.)*_\s]{{0,8}}"
 )
 _HASHES = re.compile(r"^ {0,3}#{1,6} +(.*)")

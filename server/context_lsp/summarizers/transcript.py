@@ -6,9 +6,10 @@ in the dialogue.
 
 from collections.abc import Iterator, Sequence
 
-from context_lsp.analysis.calls import argument_text, error_line, path_of, plan_of, question_of
+from context_lsp.analysis.calls import error_line, path_of, plan_of, question_of
 from context_lsp.analysis.words import is_summary, typed_text, user_words
 from context_lsp.core.message import Call, Media, Message, Other, Result, readable_text
+from context_lsp.formats.writer import arguments_object
 
 # The characters kept of each.
 _CALL, _OUTPUT, _PLAN = 160, 320, 1200
@@ -24,7 +25,7 @@ def transcribed(entries: Sequence[tuple[int, Message]]) -> list[str]:
         typed = (typed or (typed_text(message, opening=True) if opening else "")).strip()
         speaker = f"{message.role} ({_brief(message.name, 80)})" if message.name else message.role
         if text := "\n".join(filter(None, [_said(message, typed), *_done(message, typed)])):
-            texts.append(f"[{entry_id}] {speaker}: {text}")
+            texts.append(f"[entry {entry_id}] {speaker}: {text}")
     return texts
 
 
@@ -42,7 +43,7 @@ def _said(message: Message, typed: str) -> str:
 def _done(message: Message, typed: str) -> Iterator[str]:
     for part in message.parts:
         if isinstance(part, Call):
-            yield f"calls {part.name}: {_arguments(part)}"
+            yield f"calls {part.name}({_arguments(part)})"
         elif isinstance(part, Result) and not (typed and part.text.strip() == typed):
             output, error = _brief(part.text, _OUTPUT), error_line(part)
             if error and error.rstrip("…") not in output:
@@ -59,7 +60,10 @@ def _arguments(call: Call) -> str:
         return question
     if plan := plan_of(call):
         return _brief(plan, _PLAN)
-    path, arguments = path_of(call), _brief(argument_text(call), _CALL)
+    # With their names, or an edit's old and new text would read as one.
+    values = arguments_object(call.arguments)
+    named = ", ".join(f"{name}: {value}" for name, value in values.items())
+    path, arguments = path_of(call), _brief(named or call.arguments, _CALL)
     return arguments if path in arguments else f"{path} {arguments}"
 
 
