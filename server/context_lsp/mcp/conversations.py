@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,18 +81,26 @@ def _named(name: str | None, listed: list[ConversationInfo]) -> ConversationInfo
         return None
     for each in listed:
         # An imported copy or a fork has the agent's id too, but the agent does not add to it.
-        is_live = each.path or each.synced
-        if name == each.session_id or (name == each.conversation and is_live):
+        if name == each.session_id or (name == each.conversation and each.synced):
             return each
-    for log in chain(
-        agent_home("CLAUDE_CONFIG_DIR", ".claude").glob(f"projects/*/{name}.jsonl"),
-        agent_home("CODEX_HOME", ".codex").glob(f"sessions/*/*/*/rollout-*-{name}.jsonl"),
+    # A log's name is surer than the id in it, which may have been copied from an earlier session.
+    for agent, logs in (
+        (
+            "Claude Code",
+            agent_home("CLAUDE_CONFIG_DIR", ".claude").glob(f"projects/*/{name}.jsonl"),
+        ),
+        ("Codex", agent_home("CODEX_HOME", ".codex").glob(f"sessions/*/*/*/*-{name}.jsonl")),
     ):
-        title = describe(log).title
-        return ConversationInfo(
-            path=str(log), conversation=name, title=title, here=False, updated_at=""
-        )
-    return None
+        for log in logs:
+            return ConversationInfo(
+                path=str(log),
+                conversation=name,
+                agent_name=agent,
+                title=describe(log).title,
+                here=False,
+                updated_at="",
+            )
+    return next((each for each in listed if each.path and each.conversation == name), None)
 
 
 def _heading(found: ConversationInfo) -> str:
