@@ -95,3 +95,9 @@ def test_an_agent_that_refuses_leaves_nothing_half_done(user, tmp_path, monkeypa
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "Blocked by policy" in run("install", agent, status=1).stderr
     assert not list(user.glob("*/*"))
+    mine = user / f".{agent}/context-lsp/notes.txt"
+    mine.parent.mkdir(parents=True)
+    mine.touch()
+    run("install", agent, status=1)
+    run("uninstall", agent)
+    assert list(user.glob("*/*/*")) == [mine]

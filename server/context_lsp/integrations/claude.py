@@ -14,7 +14,8 @@ from context_lsp.integrations.installing import (
     as_json,
     find_agent,
     hook,
-    remove_folder,
+    is_installed,
+    remove_files,
     run_agent,
     shell_line,
 )
@@ -32,7 +33,7 @@ _PLUGINS, _MARKETS = "enabledPlugins", "extraKnownMarketplaces"
 def install(program: Sequence[str], keep_compaction: bool = False) -> Report:
     report, (folder, settings) = Report("claude"), _places()
     enabled, is_listed = settings.get(_PLUGINS).get(PLUGIN), NAME in settings.get(_MARKETS)
-    claude, is_first = find_agent("claude"), not folder.exists()
+    claude, is_first = find_agent("claude"), not is_installed(folder)
     receipt = Receipt.read(folder)
     receipt.note_missing(settings, **{key: key in settings.value for key in (_PLUGINS, _MARKETS)})
     try:
@@ -95,9 +96,9 @@ def _take_back(folder: Path, settings: UserFile, receipt: Receipt) -> Report:
     elif "statusLine" in value and "statusLine" in receipt.commands:
         report.notes.append("The status line was left alone, as you have changed it.")
     receipt.put_back(settings, receipt.pruned(value))
-    if folder.exists():
-        remove_folder(folder)
-        report.changes.append(f"Removed {folder}.")
+    if is_installed(folder):
+        remove_files(folder, ".claude-plugin", "plugin")
+        report.changes.append(f"Removed the plugin's files from {folder}.")
     return report
 
 

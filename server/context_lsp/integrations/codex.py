@@ -11,7 +11,7 @@ from context_lsp.integrations.installing import (
     Report,
     find_agent,
     hook,
-    remove_folder,
+    remove_files,
     run_agent,
     shell_line,
 )
@@ -79,7 +79,7 @@ def uninstall() -> Report:
         events = receipt.pruned(hooks.get("hooks") | {_EVENT: others})
         receipt.put_back(hooks, receipt.pruned(hooks.value | {"hooks": events}))
         report.changes.append(f"Removed a hook from {hooks.path}.")
-    remove_folder(folder)
+    remove_files(folder)
     return report
 
 

@@ -19,10 +19,12 @@ async function compacted($, e) {
   const { transcriptPath } = await $.session.info();
   const { context } = await $.session.usage({ breakdown: "summary" });
   const event = { ...e, transcriptPath, context };
+  // Each call's `result` is a second, bulkier copy of its text.
   const stdin = JSON.stringify(event, (key, value) => (key === "result" ? undefined : value));
   const run = await $.process.run([...program, "hook", "compact"], { stdin, timeoutMs: 120_000 });
   if (run.exitCode !== 0) throw new Error(run.stderr.trim().split("\n").at(-1));
   const { skip, record, keep } = JSON.parse(run.stdout);
   if (skip) return { skip };
-  return { messages: [{ role: "user", text: record.trim(), toolUses: [] }, ...keep.map((at) => e.messages[at])] };
+  const kept = keep.map((at) => e.messages[at]);
+  return { messages: [{ role: "user", text: record, toolUses: [] }, ...kept] };
 }

@@ -16,6 +16,7 @@ from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.wire import Json
 
 NAME = "context-lsp"
+_RECEIPT = "installed.json"
 _COMMAND_SECONDS = 120
 
 
@@ -37,12 +38,12 @@ class Receipt(Struct):
     @classmethod
     def read(cls, folder: Path) -> "Receipt":
         try:
-            return decode((folder / "installed.json").read_bytes(), type=cls)
+            return decode((folder / _RECEIPT).read_bytes(), type=cls)
         except (OSError, DecodeError):
             return cls()
 
     def save(self, folder: Path) -> None:
-        write(folder / "installed.json", encode(self))
+        write(folder / _RECEIPT, encode(self))
 
     def note_missing(self, file: UserFile, **keys: bool) -> None:
         """`keys` says whether the file has each of them."""
@@ -103,7 +104,17 @@ def as_json(value: object) -> str:
     return json.dumps(value, indent=2) + "\n"
 
 
-def remove_folder(folder: Path) -> None:
-    if folder.exists():
-        with writing(folder):
-            shutil.rmtree(folder)
+def is_installed(folder: Path) -> bool:
+    return (folder / _RECEIPT).exists()
+
+
+def remove_files(folder: Path, *subfolders: str) -> None:
+    """Ours alone, as the user may keep something else in a folder of this name."""
+    if not is_installed(folder):
+        return
+    with writing(folder):
+        for subfolder in filter(Path.exists, map(folder.joinpath, subfolders)):
+            shutil.rmtree(subfolder)
+        (folder / _RECEIPT).unlink()
+        if not any(folder.iterdir()):
+            folder.rmdir()

@@ -47,7 +47,7 @@ class UserFile:
         return value
 
     def save_json(self, value: Json) -> None:
-        self.save(edited(self.text, value))
+        self.save(self.text if value == self.value else edited(self.text, value))
 
     def save(self, text: str) -> None:
         """Each line that was there keeps its own end, and a new one takes the first line's."""
