@@ -33,3 +33,10 @@ def test_the_chat_recovers_from_an_overflow_and_has_its_commands(provider):
     ).stdout
     assert printed.count(filler(300)) == 12
     assert "(compacted: " in printed and " of 2000 tokens" in printed
+
+
+def test_the_manuals_sample_is_what_the_demo_gives():
+    summary = run_json("compact", EXAMPLES / "conversation.json")["checkpoint"]["summary"]
+    page = (EXAMPLES.parent / "docs" / "compaction.md").read_text("utf-8")
+    sample = page.partition("## Before and after")[2].split("```")[1].splitlines()[1:]
+    assert len(sample) > 10 and set(sample) <= set(summary.splitlines())

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.compaction.test_record import in_order
-from tests.support.talk import SUMMARY, assistant, filler, steps, text_in, turns, user
+from tests.support.talk import SUMMARY, assistant, call, filler, result, steps, text_in, turns, user
 
 STRATEGIES = pytest.mark.parametrize("strategy", ["window", "chain"])
 RULES = "Contents of /repo/CLAUDE.md (project instructions):\n\nIndent with tabs, everywhere."
@@ -153,3 +153,21 @@ async def test_a_chain_step_does_not_restate_all_the_users_words(editor):
     assert in_order(text_in(body), *asked)
     newest = (await chat("checkpoints"))["checkpoints"][0]["summary"]
     assert sum(text in newest for text in asked) <= 5
+
+
+async def test_a_result_that_the_model_has_not_seen_stays_whole_beyond_the_target(editor):
+    chat = await editor.session(user("Go"), *steps(16, 800), window=16_000)
+    newest = steps(1, 3300, start=16)
+    await chat.append(*newest)
+    assert (await chat.body())["messages"][-2:] == newest
+    gauge = await chat("breakdown")
+    assert gauge["checkpoints"] and gauge["used"] < gauge["compactAt"] * 0.7
+
+
+async def test_the_stub_of_a_failed_call_has_its_error(editor):
+    output = f"Exit code 1\n{filler(1500)}\nmain.go:141: error: no new variables"
+    failed = call("t", name="bash", command="go test"), result("t", output)
+    chat = await editor.session(user("Go"), *failed, *steps(2, 1500))
+    await chat.compact(targetTokens=2500)
+    stub = (await chat.body())["messages"][2]["content"]
+    assert len(stub) < 400 and "main.go:141: error: no new variables" in stub

@@ -12,7 +12,8 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?؟।])(?<!\b\w\.)(?<!\b\d\d\.)(?=\s+[^\sa-zà-ÿа-я])|(?<=[。！？])(?![”」』）])"
 )
 _STOP = re.compile(r"[.!?؟।。！？].")
-_LINE = re.compile(r"\s*[^\n]+")
+# A command goes on after a backslash.
+_LINE = re.compile(r"\s*[^\n]+(?:(?<=\\)\n[^\n]+)*")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s|\d{1,2}、")
 _HEADING = re.compile(r"#{1,6} |\*\*[^*]{1,80}(?<![.!?。！？])\*\*:?$")
 _WORD = re.compile(r"\w+")

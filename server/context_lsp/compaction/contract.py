@@ -63,6 +63,8 @@ class Goal(Struct, frozen=True):
     focus: str = ""
     # The target is half of the history, which a request that was answered does not outrank.
     halves: bool = False
+    # Tokens beyond the target that may go to results which the model has not seen yet.
+    spare: int = 0
 
 
 class Proposal(Struct, frozen=True):

@@ -22,7 +22,7 @@ from context_lsp.counting import Counter
 
 # Of the document's room.
 WORDS_SHARE = 0.35
-_PLAN_SHARE, _FILES_SHARE, _NAMES_SHARE = 0.5, 0.08, 0.24
+_PLAN_SHARE, _FILES_SHARE, _NAMES_SHARE = 0.5, 0.08, 0.23
 # Of the names' room.
 _URLS_SHARE = 0.1
 _MOST_NAME_TOKENS = 3000
@@ -83,7 +83,7 @@ class Document:
             sections,
             _titled("Record", record),
             self._fixed,
-            _titled("Plan", plan),
+            _titled("Plan, all done earlier" if _is_done(plan) else "Plan", plan),
             _titled("Files changed", files),
         ]
         text = "\n\n".join(filter(None, parts))
@@ -153,6 +153,10 @@ def names_shown(messages: Iterable[Message]) -> set[str]:
         )
         for name in names_in(text)
     }
+
+
+def _is_done(plan: str) -> bool:
+    return all(line.startswith("- [x]") for line in plan.splitlines())
 
 
 def _titled(title: str, text: str) -> str:

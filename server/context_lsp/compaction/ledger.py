@@ -67,6 +67,9 @@ class Ledger(Struct):
         folder = _shared_folder(paths)
         lines = [f"- {path.removeprefix(folder and f'{folder}/')}" for path in paths]
         if scratch := [path for path in reversed(self.files | self.scratch) if path not in paths]:
+            # The way back from a failed edit comes first.
+            backup = next(filter(_BACKUP.search, scratch), None)
+            scratch.sort(key=lambda path: path != backup)
             more = len(scratch) - _SCRATCH_SHOWN
             listed = ", ".join(scratch[:_SCRATCH_SHOWN]) + (f" and {more} more" if more > 0 else "")
             lines.append(f"- Temporary, or made by a shell command: {listed}")

@@ -43,10 +43,11 @@ def offload_stub(
     return notice
 
 
-def mask_stub(entry_id: int, recall: str = "", path: str = "") -> str:
+def mask_stub(entry_id: int, recall: str = "", path: str = "", error: str = "") -> str:
     """One line for a part that the model has no more need of, with a way to it if there is one."""
     way = f" {recall} reads it." if recall else f" It is saved at {path} " if path else ""
-    return f"{_MASKED} entry {entry_id}.{way}]"
+    failed = f" The call failed: {error}" if error else ""
+    return f"{_MASKED} entry {entry_id}.{way}{failed}]"
 
 
 def with_names(mask: Mask, names: Sequence[str]) -> Mask:

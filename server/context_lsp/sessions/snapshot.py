@@ -82,7 +82,7 @@ def goal_for(conversation: Conversation, trigger: Trigger, most: int | None, foc
         conversation.scale_after_change,
         conversation.size(),
     )
-    target = scale.down(most or budget.default_target(conversation.fixed_tokens()))
+    target = usual = scale.down(most or budget.default_target(conversation.fixed_tokens()))
     ceiling = scale.down(most or budget.block_at)
     # Where the provider counts far more than we see, our own count may look small enough.
     fixed, history = size.counted.fixed, size.estimate - size.counted.fixed
@@ -91,7 +91,10 @@ def goal_for(conversation: Conversation, trigger: Trigger, most: int | None, foc
     halves = trigger == "manual" and most is None and _is_long(conversation, history)
     if halves:
         target = min(target, fixed + history * 49 // 100)
-    return Goal(min(target, ceiling), ceiling, focus, halves)
+    # Half of the way to the ceiling is well below where the next compaction starts.
+    is_routine = trigger not in ("manual", "overflow") and size.estimate > usual
+    spare = max(0, ceiling - target) // 2 if is_routine else 0
+    return Goal(min(target, ceiling), ceiling, focus, halves, spare)
 
 
 def _is_long(conversation: Conversation, history: int) -> bool:

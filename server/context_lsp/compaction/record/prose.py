@@ -54,7 +54,9 @@ def reply(text: str, answer: str, calls: int = 0, is_far: bool = False) -> list[
     closing = [place for place, each in enumerate(found) if each.layout in ("prose", "item")][-2:]
     for place in closing:
         is_last = place == closing[-1] or found[place].text.endswith(_ASKS)
-        weights[place] = max(weights[place], (0.7 if is_last else 0.6) * (1.7 if is_terse else 1))
+        # Advice, unlike a report on work, comes to its conclusion at the end.
+        weight = (0.7 if is_last else 0.6) if calls else 0.85
+        weights[place] = max(weights[place], min(1.2, weight * (1.7 if is_terse else 1)))
         if is_terse and found[place].text.endswith(_ASKS):
             weights[place] = ANSWERED
     for place, weight in _referred_to(found, answer, is_terse) if len(answer) <= SHORT else ():
@@ -78,13 +80,17 @@ def talk(text: str, weight: float, reacts: bool = False, is_far: bool = False) -
 
 
 def _by_position(found: list[Sentence]) -> list[float]:
-    weights, said, is_led = [], 0.0, False
+    weights, said, is_led, first_item = [], 0.0, False, 0.0
     for place, sentence in enumerate(found):
         worth = _LAYOUTS[sentence.layout] * (1 if sentence.opens_line or said < 3 else 0.85)
         # What follows a heading or lead-in opens a part of its own.
         weight = worth * (1 + said / (8 if is_led else 3)) ** -0.35
         if said < 0.7 and sentence.layout != "heading":
             weight = OPENING if sentence.layout in ("prose", "item") else 2 * weight
+        if number := _NUMBERED.match(sentence.text):
+            # The first of some options or steps says no more than the others.
+            first_item = min(1, weight) if number[1] == "1" else first_item
+            weight = first_item * 0.98 ** int(number[1]) or weight
         weights.append(0.1 if _opens_table(found, place) else weight)
         # After a lead-in or a few words, little is said yet, and what follows is still the opening.
         is_led = _is_lead(sentence)

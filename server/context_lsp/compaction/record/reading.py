@@ -179,8 +179,8 @@ def _beside_the_dialogue(entry: Entry) -> Iterator[Passage]:
         elif isinstance(part, Other) and part.text and part.text == message.provider_summary:
             yield from earlier_summary(entry.id, part.text)
         elif isinstance(part, Other) and not message.stays:
-            text = one_line(f"({part.kind}) {part.text}", 160)
-            yield Passage(entry.id, "step", [Piece(text, 0, 0.6)])
+            text = one_line(f"({part.kind}) {part.text}", 100)
+            yield Passage(entry.id, "step", [Piece(text, 0, 3)])
         elif isinstance(part, Media):
             yield Passage(entry.id, "step", [Piece(f"({part.kind} from the {message.role})", 0, 1)])
     if message.role == "tool":

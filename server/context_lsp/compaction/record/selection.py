@@ -115,7 +115,10 @@ def _messages(passages: Sequence[Passage], held: dict[_Key, set[str]]) -> list[_
         passage = passages[index]
         age = 0 if ordinal < _FIRST_MESSAGES else len(indexes) - 1 - ordinal
         unlike = sum(map(rarity.__getitem__, words[index])) / (2 + len(words[index]))
-        for number in {0, len(passage.pieces) - 1}:
+        last = len(passage.pieces) - 1
+        # A paste often ends in a status, with the error on the line before.
+        ends_short = size(passage.pieces[last].text) < 10
+        for number in {0, max(0, last - ends_short), last}:
             piece = passage.pieces[number]
             claim = piece.weight**2 * (0.05 + unlike) * (1 + age / 10) ** -0.4
             is_whole = passage.length == 1

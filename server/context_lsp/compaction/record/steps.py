@@ -1,5 +1,6 @@
 """Tool calls as lines of the record: what was run, and how it ended."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from context_lsp.analysis.calls import (
     one_line,
     printed_lines,
 )
+from context_lsp.analysis.reads import reads_of
 from context_lsp.analysis.sentences import terms
 from context_lsp.compaction.record.passages import Passage, Piece
 from context_lsp.core.message import Call, Result
@@ -20,6 +22,7 @@ from context_lsp.formats import pair_calls
 
 _ARROW = " → "
 _OUTCOME_LENGTH = 160
+_STEPS_NAMED = 40
 _OPEN_FAILURES = 20
 
 
@@ -46,27 +49,39 @@ def steps_by_entry(entries: Sequence[Entry]) -> list[list[Step]]:
 
 
 def step_passage(step: Step, weight: float, is_unread: bool) -> Passage:
-    """A long result shows its opening only if the model has not seen it yet."""
     command = command_of(step.call)
     text = f"`{one_line(command, 120)}`" if command else describe(step.call)
     if step.result and (error := error_line(step.result)):
         # A refused edit or read is the model's slip, which it mends at once.
         piece = Piece(text + _ARROW + error, 0, max(weight, 0.5) if command else weight)
         return Passage(step.entry_id, "failure", [piece])
-    is_short = step.result and len(step.result.text) < 3 * _OUTCOME_LENGTH
-    # An edit's result says only that it was made.
-    if step.result and (is_unread or is_short) and (command or not changed_files(step.call)):
-        printed = " ".join(printed_lines(step.result.text[:2000]))
-        if printed and (is_unread or len(printed) <= _OUTCOME_LENGTH):
-            text += _ARROW + one_line(printed, _OUTCOME_LENGTH)
+    if step.result and (outcome := _outcome(step.call, step.result.text, is_unread)):
+        text += _ARROW + one_line(outcome, _OUTCOME_LENGTH)
     return Passage(step.entry_id, "step", [Piece(text, 0, weight)])
+
+
+def _outcome(call: Call, output: str, is_unread: bool) -> str:
+    """A short output, a command's last line, or the opening of what the model has not seen."""
+    is_command = bool(command_of(call))
+    # An edit's result says only that it was made.
+    if not is_command and changed_files(call):
+        return ""
+    printed = " ".join(printed_lines(output[:2000]))
+    if len(printed) <= _OUTCOME_LENGTH and len(output) <= 2000:
+        return printed
+    if is_command and not reads_of(call) and (lines := printed_lines(output[-500:])):
+        return f"… {lines[-1]}"
+    return printed if is_unread else ""
 
 
 def tally(entry_id: int, steps: Sequence[Step], weight: float) -> Passage:
     """One line for a run of calls, so that it leaves a trace however little room there is."""
     counts = Counter(one_line(step.call.name, 40) for step in steps).most_common(6)
     listed = ", ".join(f"{name} ×{count}" for name, count in counts)
-    text = f"{len(steps)} calls, up to entry {steps[-1].entry_id}: {listed}"
+    text = f"From here to entry {steps[-1].entry_id}, {len(steps)} calls: {listed}"
+    paths = (path for step in steps[-_STEPS_NAMED:] for path in changed_files(step.call))
+    if changed := Counter(re.split(r"[/\\]", path)[-1] for path in paths).most_common(3):
+        text += f", on {', '.join(name for name, _ in changed)}"
     return Passage(entry_id, "step", [Piece(text, 0, weight)])
 
 

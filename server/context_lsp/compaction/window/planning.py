@@ -121,11 +121,16 @@ class Planner:
         masks = layout.shortened_request(allowed, max(0, room - claims) // 3)
         claims += sum(layout.shown_size(index, masks.get(index)) for index in layout.kept)
         whole = min(most, max(room, claims + room // (8 if goal.halves else 2)))
+        # With results that it has not seen cut short, the model would only ask for them again.
+        unseen = 0 if layout.is_closed else layout.size(Tail(layout.step))
+        with_unseen = max(whole, claims + unseen + room // 2)
+        keeps_unseen = goal.spare > 0 and with_unseen <= min(most, room + goal.spare)
+        whole = with_unseen if keeps_unseen else whole
         room = max(0, whole - claims)
-        tail = self._tail(room)
+        tail = self._tail(room, unseen if keeps_unseen else 0)
         return self._plan(Tail(tail.cut, tail.masks | masks), room, max(goal.target, whole + fixed))
 
-    def _tail(self, room: int) -> Tail:
+    def _tail(self, room: int, unseen: int) -> Tail:
         layout = self._layout
         recent, most = Tail(layout.recent), int(room * _DOCUMENT_SHARE)
         if layout.size(recent) + min(most, self._wanted(recent.cut, room)) <= room:
@@ -133,7 +138,7 @@ class Planner:
         document = min(most, self._wanted(layout.step, room))
         words = self._words + layout.typed_size(layout.step)
         # The latest step is what the model works on now, so the document yields up to half to it.
-        yielded = room - min(document, max(room // 2, 2 * words))
+        yielded = max(unseen, room - min(document, max(room // 2, 2 * words)))
         last = layout.latest_step(yielded, max(room - document, room // 4))
         return layout.extended(last, room - document - layout.size(last), document)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from context_lsp.analysis.calls import error_line
 from context_lsp.analysis.words import typed_text
 from context_lsp.compaction.contract import Snapshot
 from context_lsp.compaction.record.prose import SHORT
@@ -196,7 +197,7 @@ class Layout:
                 parts[number] = mask_stub(item.first_id, snapshot.recall)
             elif isinstance(part, Result):
                 path = "" if snapshot.recall else snapshot.output_path(item.first_id, number)
-                stub = mask_stub(item.first_id, snapshot.recall, path)
+                stub = mask_stub(item.first_id, snapshot.recall, path, error_line(part))
                 if part.media or len(part.text) > 3 * len(stub):
                     parts[number], saved = stub, saved or bool(path)
         mask = Mask(item.first_id, parts, offloaded=saved)
