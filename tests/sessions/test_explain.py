@@ -1,8 +1,11 @@
 import json
+from itertools import chain
 
 import pytest
 from rich.cells import cell_len
 
+from context_lsp.analysis.growth import Outline, turns_of
+from context_lsp.core.events import Compacted, Usage, Used
 from tests.support.local import Local
 from tests.support.talk import assistant, call, filler, result, spell_user, tool, turns, user
 from tests.support.terminal import run, run_json
@@ -75,6 +78,28 @@ def test_nothing_is_said_of_paging_small_things_or_an_empty_session(server):
     assert codes(explain(server, messages, instructions=small)) == []
     empty = explain(server, [])
     assert (empty["byKind"], empty["turns"], "usage" in empty) == ([], [], False)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "expected"),
+    [
+        ("Read", lambda n: {"pages": f"{n}1-{n}9"}, []),
+        ("get_file_contents", lambda n: {"ref": f"v{n}"}, []),
+        ("read_file", lambda n: {"line_from": 100 * n + 1}, []),
+        ("catalog_search", lambda n: {}, []),
+        ("fsRead", lambda n: {"explanation": f"Look number {n}"}, ["repeatedRead"]),
+        ("editor", lambda n: {"command": "view", "view_range": [1, 200]}, ["repeatedRead"]),
+    ],
+)
+def test_only_a_read_of_the_same_text_is_a_repeat(server, name, arguments, expected):
+    reads = (used(2000, name, path="a.pdf", **arguments(n)) for n in range(3))
+    assert codes(explain(server, [user("Go."), *chain(*reads)])) == expected
+
+
+def test_one_look_back_does_not_make_paging_a_finding(server):
+    pages = (used(3000, "Read", path="a.py", offset=1 + 300 * n, limit=300) for n in range(4))
+    again = used(150, "Read", path="a.py", offset=40, limit=10)
+    assert codes(explain(server, [user("Go."), *chain(*pages), *again])) == []
 
 
 def test_a_huge_result_names_its_command(server):
@@ -213,6 +238,24 @@ def test_a_broken_cache_names_the_turn_unless_a_compaction_broke_it(server):
     assert codes(billed(server, "claude-sonnet-4-5", "anthropic", *usages, compact_before=7)) == []
 
 
+def test_gemini_reports_a_miss_by_leaving_the_figure_out(server):
+    usages = [
+        {"promptTokenCount": 20_000 + 2000 * n, "cachedContentTokenCount": 18_000 + 2000 * n}
+        for n in range(6)
+    ]
+    del usages[2]["cachedContentTokenCount"], usages[4]["cachedContentTokenCount"]
+    [finding] = billed(server, "gemini-2.5-pro", "gemini", *usages)["findings"]
+    assert finding["ids"] == [5, 9] and "worst miss was in turn 5" in finding["message"]
+
+
+def test_an_agents_figure_after_its_compaction_is_corrected_by_its_next_call():
+    entries = [Outline(n, 10, n % 2 == 0, f"Step {n}" * (n % 2), ()) for n in range(1, 5)]
+    calls = [Used("m", 1, Usage(input=50_000)), Used("m", 3, Usage(input=19_010))]
+    made = Compacted(1, "", "auto", "", (), 50_010, 900, "", last_id=2, by_agent=True)
+    first, second = turns_of(entries, calls, [made], 1, 18_000, 19_020)
+    assert (first.peak, first.tokens, second.tokens) == (50_010, 19_000, 19_020)
+
+
 def test_a_cache_that_is_never_used_is_a_finding(server):
     usages = [claude(20_000 + 2000 * n, 0, 0) for n in range(3)]
     [finding] = billed(server, "claude-sonnet-4-5", "anthropic", *usages)["findings"]
@@ -253,9 +296,25 @@ def test_it_reads_in_80_plain_columns_and_show_ends_with_the_top_finding(tmp_pat
     path.write_text(json.dumps({"model": "gpt-4o", "messages": [*REREAD, *turns(90, 5), *odd]}))
     printed = run("explain", path).stdout
     assert max(map(cell_len, printed.splitlines())) <= 80 and "\x1b" not in printed
-    assert "a.py was read 3 times" in printed.splitlines()[4]
+    assert "a.py was read 3 times" in printed.splitlines()[3]
     top = run_json("explain", path)["findings"][0]["message"]
     assert " ".join(run("show", path).stdout.split()).endswith(top)
+
+
+def test_the_first_turn_can_be_the_one_that_added_the_most(tmp_path):
+    path = tmp_path / "chat.json"
+    path.write_text(json.dumps({"model": "gpt-4o", "messages": [*REREAD, *turns(2, 50)]}))
+    printed = run("explain", path).stdout
+    assert "Turn 1 added the most: Fix it." in printed and "Turn 1 (entries 3, 5, 7)" in printed
+
+
+def test_a_message_with_several_results_is_listed_by_all_of_them(server):
+    uses = [{"type": "tool_use", "id": n, "name": "Read", "input": {"path": n}} for n in "ab"]
+    answers = [{"type": "tool_result", "tool_use_id": n, "content": filler(300)} for n in "ab"]
+    body = {"messages": [user("Go."), assistant(uses), user(answers)]}
+    session = server("create", model="claude-opus-4-5", format="anthropic", body=body)["sessionId"]
+    heaviest = server("breakdown", sessionId=session, detail=True)["items"][0]
+    assert heaviest["label"] == "a, b · 2 results of Read a, Read b"
 
 
 def test_real_conversations_add_up(server, corpus):

@@ -12,7 +12,7 @@ from context_lsp.protocol.explain import Finding, FindingCode
 _MOST_OF_A_KIND = 3
 
 
-class Bar(NamedTuple):
+class Threshold(NamedTuple):
     """A finding must weigh enough by itself, and against the request that it is in."""
 
     used: int
@@ -37,15 +37,17 @@ class ServerUse(NamedTuple):
     tokens: int
 
 
-def result_findings(pieces: Sequence[Piece], uses: Sequence[FileUse], bar: Bar) -> list[Finding]:
-    repeated = _heaviest(_repeated_reads(uses, bar))
+def result_findings(
+    pieces: Sequence[Piece], uses: Sequence[FileUse], threshold: Threshold
+) -> list[Finding]:
+    repeated = _heaviest(_repeated_reads(uses, threshold))
     named = {entry_id for finding in repeated for entry_id in finding.ids}
     others = [piece for piece in pieces if piece.id not in named]
-    return repeated + _heaviest(_large_results(others, bar))
+    return repeated + _heaviest(_large_results(others, threshold))
 
 
 def unused_servers(
-    servers: Sequence[ServerUse], called: Collection[str], bar: Bar
+    servers: Sequence[ServerUse], called: Collection[str], threshold: Threshold
 ) -> list[Finding]:
     return _heaviest(
         Finding(
@@ -56,18 +58,19 @@ def unused_servers(
             ids=[],
         )
         for server in servers
-        if bar.is_met(server.tokens, 500, 0) and not any(tool in called for tool in server.tools)
+        if threshold.is_met(server.tokens, 500, 0)
+        and not any(tool in called for tool in server.tools)
     )
 
 
-def instruction_findings(files: Sequence[InstructionUse], bar: Bar) -> list[Finding]:
-    copies = _copies([file for file in files if bar.is_met(file.tokens, 500, 1)])
+def instruction_findings(files: Sequence[InstructionUse], threshold: Threshold) -> list[Finding]:
+    copies = _copies([file for file in files if threshold.is_met(file.tokens, 500, 1)])
     findings = [
         _about(
             "repeatedInstructions",
             copy,
-            f"The text of {_short(original.name)} is sent twice, which adds {_size(copy)} to every "
-            "request. Remove the import or the file that repeats it.",
+            f"The text of {_short(original.name)} is sent twice{_also_in(copy, original)}, which "
+            f"adds {_size(copy)} to every request. Remove one copy, or the import that loads it.",
         )
         for copy, original in copies.items()
     ]
@@ -75,58 +78,72 @@ def instruction_findings(files: Sequence[InstructionUse], bar: Bar) -> list[Find
         _about(
             "largeInstructions",
             file,
-            f"{_short(file.name)} adds {_size(file)} to every request. Move what few tasks need to a "
-            "skill, or to a file that is read on demand.",
+            f"{_short(file.name)} adds {_size(file)} to every request. Move the parts "
+            "that few tasks need to a skill, or to a file that the agent reads when it needs them.",
         )
         for file in files
-        if file not in copies and bar.is_met(file.tokens, 2500, 2)
+        if file not in copies and threshold.is_met(file.tokens, 2500, 2)
     )
 
 
-def _repeated_reads(uses: Sequence[FileUse], bar: Bar) -> Iterator[Finding]:
+def _repeated_reads(uses: Sequence[FileUse], threshold: Threshold) -> Iterator[Finding]:
     by_path: dict[str, list[FileUse]] = {}
     for use in uses:
         # A refusal, or "unchanged since you read it", holds none of the file.
         if use.read and use.tokens > 100:
             by_path.setdefault(use.path, []).append(use)
     for path, group in by_path.items():
-        reads = [use.read for use in group if use.read]
-        # Reading a long file page by page repeats nothing.
-        again = sum(any(map(read.repeats, reads[:index])) for index, read in enumerate(reads))
-        older = sum(use.tokens for use in group[:-1])
-        if again and bar.is_met(older, 1500 if again > 1 else 4000, 4):
-            times = "twice" if len(group) == 2 else f"{len(group):,} times"
-            overlap = f" ({again:,} over lines already read)" if again < len(group) - 1 else ""
+        repeats, older = list(_repeats(group)), sum(use.tokens for use in group[:-1])
+        # Reading a long file page by page is no waste, even with a look back.
+        if not repeats or sum(repeats) * 10 < older:
+            continue
+        if threshold.is_met(older, 1500 if repeats[1:] else 4000, 4):
+            times = _times(len(group))
+            if len(repeats) < len(group) - 1:
+                times += f", {_times(len(repeats))} over lines that had been read before"
             yield Finding(
                 code="repeatedRead",
-                message=f"{_short(path)} was read {times}{overlap}, and all but the last read take "
-                f"{older:,} tokens. Compact to drop them.",
+                message=f"{_short(path)} was read {times}. All but the last read take "
+                f"{older:,} tokens. Compact the conversation to free them.",
                 tokens=older,
-                ids=list(dict.fromkeys(use.id for use in group)),
+                ids=sorted({use.id for use in group}),
             )
 
 
-def _large_results(pieces: Sequence[Piece], bar: Bar) -> Iterator[Finding]:
+def _repeats(uses: Sequence[FileUse]) -> Iterator[int]:
+    """For each read of lines that were read before, about how many tokens are there twice."""
+    reads = [(use.read, use.tokens) for use in uses if use.read]
+    for index, (read, tokens) in enumerate(reads):
+        earlier = (size for other, size in reversed(reads[:index]) if read.repeats(other))
+        if size := next(earlier, 0):
+            yield min(size, tokens)
+
+
+def _times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
+def _large_results(pieces: Sequence[Piece], threshold: Threshold) -> Iterator[Finding]:
     for piece in pieces:
-        if piece.kind != RESULTS or not bar.is_met(piece.tokens, 10_000, 5):
+        if piece.kind != RESULTS or not threshold.is_met(piece.tokens, 10_000, 5):
             continue
         call = piece.call
         if call and (reads := reads_of(call)):
             subject = f"Reading {', '.join(_short(read.path) for read in reads[:3])}"
-            action = "Have the agent search it, and read only the lines that it needs."
+            action = "Tell the agent to search first, and to read only the lines it needs."
         else:
             subject = f"The result of `{one_line(describe(call), 60)}`" if call else "A result"
             action = (
-                "Filter such output, or send it to a file and search that."
+                "Tell the agent to filter such output, or to save it and search the file."
                 if call and command_of(call)
-                else "Ask that tool for less at a time."
+                else "Tell the agent to ask that tool for less at a time."
             )
         message = f"{subject} took {piece.tokens:,} tokens. {action}"
         yield Finding(code="largeResult", message=message, tokens=piece.tokens, ids=[piece.id])
 
 
 def _copies(files: Sequence[InstructionUse]) -> dict[InstructionUse, InstructionUse]:
-    """From a file to a later one that has nearly all of its lines."""
+    """From a file to another that has nearly all of its lines."""
     lines = {file: set(file.text.split("\n")) for file in files}
     copies: dict[InstructionUse, InstructionUse] = {}
     for one, other in permutations(files, 2):
@@ -134,6 +151,10 @@ def _copies(files: Sequence[InstructionUse]) -> dict[InstructionUse, Instruction
         if other not in copies and sum(map(len, lines[one] & lines[other])) > size * 0.9:
             copies.setdefault(one, other)
     return copies
+
+
+def _also_in(copy: InstructionUse, original: InstructionUse) -> str:
+    return "" if copy.name == original.name else f" (also as {_short(copy.name)})"
 
 
 def _short(path: str) -> str:

@@ -40,6 +40,8 @@ def turns_of(
     landed = {checkpoint.last_id: checkpoint for checkpoint in checkpoints}
     turns: list[Turn] = []
     size, answered, said, restating = start, False, set[str](), False
+    # An agent's own figure after its compaction may leave out its prompt and tools.
+    unsure: list[Turn] = []
     for entry in entries:
         # An agent that compacts says again what it keeps, up to its next call.
         restating = restating and entry.id not in reported
@@ -52,10 +54,15 @@ def turns_of(
             turn.first_id, turn.label = entry.id, entry.typed
         said.add(entry.typed)
         answered, restating = answered or entry.is_reply, restating and not opens
-        size = reported.get(entry.id) or size + int(entry.tokens * slope)
+        size += int(entry.tokens * slope)
+        if report := reported.get(entry.id):
+            for each in unsure:
+                each.tokens = max(0, each.tokens + report - size)
+            size, unsure = report, []
         if checkpoint := landed.get(entry.id):
             turn.compacted, turn.peak = True, max(turn.peak or 0, checkpoint.tokens_before)
             size, restating = checkpoint.tokens_after, checkpoint.by_agent
+            unsure = [turn] if checkpoint.by_agent else []
         turn.tokens = size
     if turns:
         turns[-1].tokens = end

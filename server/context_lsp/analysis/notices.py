@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from context_lsp.analysis.calls import one_line
 from context_lsp.analysis.words import is_summary, typed_text
 from context_lsp.core.message import Message, Text
 
@@ -164,9 +165,7 @@ def _subject(text: str) -> str:
     """By its tag or, as all reminders have the same one, by its first line. Empty with no tag."""
     if (opening := _OPENING_TAG.match(text.lstrip())) is None:
         return ""
-    line = opening[2].strip() if "reminder" in opening[1] else ""
-    if len(line) > _SUBJECT_LENGTH:
-        line = f"{line[: _SUBJECT_LENGTH - 1]}…"
+    line = one_line(opening[2], _SUBJECT_LENGTH) if "reminder" in opening[1] else ""
     return line or _words(opening[1])
 
 

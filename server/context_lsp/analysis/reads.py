@@ -11,7 +11,11 @@ from context_lsp.core.message import Call
 from context_lsp.formats.writer import arguments_object
 
 _END = 2**31
-_READING_TOOL = re.compile(r"(?i)(?<![a-z])(?:read|view|open|cat)|file_?contents?|get_?file")
+_READING_TOOL = re.compile(
+    r"(?:(?i:(?<![a-z])(?:read|view|open|cat)(?:file)?)|(?<=[a-z])(?:Read|View))(?![a-z])"
+    r"|(?i:file_?contents?|get_?file)"
+)
+_LINE_KEYS = ("startline", "endline", "offset", "limit")
 _PRINTERS = ("cat", "nl", "bat", "less", "more", "type", "get-content", "head", "tail", "sed")
 _SILENT = ("cd", "echo", "printf", "pwd", "true", "set", "export")
 _SED_RANGE = re.compile(r"(\d{1,9})(?:,(\d{1,9}|\$))?p")
@@ -28,6 +32,8 @@ class Read(NamedTuple):
     first: int = 1
     last: int = _END
     share: float = 1
+    # What else picks the text, such as a page or a branch.
+    selection: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
@@ -37,6 +43,8 @@ class Read(NamedTuple):
 
     def repeats(self, earlier: "Read") -> bool:
         """Whether most of the shorter of the two is in both. Pages may touch at their ends."""
+        if self.selection != earlier.selection:
+            return False
         shared = min(self.last, earlier.last) - max(self.first, earlier.first) + 1
         return shared * 2 > min(self.last - self.first, earlier.last - earlier.first) + 1
 
@@ -47,7 +55,7 @@ def reads_of(call: Call) -> list[Read]:
         return _shell_reads(command, folder_of(call))
     reads = _READING_TOOL.search(call.name) and not changed_files(call)
     if (reads or arguments.get("command") == "view") and (path := path_of(call)):
-        return [Read(path, *_asked_lines(arguments))]
+        return [_asked(path, arguments)]
     return []
 
 
@@ -81,13 +89,21 @@ def spellings(paths: Iterable[str], folder: str = "") -> dict[str, str]:
     return names
 
 
-def _asked_lines(arguments: dict[str, Any]) -> tuple[int, int]:
+def _asked(path: str, arguments: dict[str, Any]) -> Read:
     named = {key.lower().replace("_", ""): value for key, value in arguments.items()}
     if isinstance(pair := named.get("viewrange"), list) and len(pair) == 2:
-        named["startline"], named["endline"] = pair
-    numbers = {key: value for key, value in named.items() if type(value) is int and value > 0}
+        named["startline"], named["endline"] = named.pop("viewrange")
+    numbers = {key: named.pop(key) for key in _LINE_KEYS if type(named.get(key)) is int}
+    numbers = {key: value for key, value in numbers.items() if value > 0}
     first = numbers.get("startline") or numbers.get("offset") or 1
-    return first, numbers.get("endline") or min(_END, first + numbers.get("limit", _END) - 1)
+    last = numbers.get("endline") or min(_END, first + numbers.get("limit", _END) - 1)
+    # A sentence is the model's reason for the call, and picks nothing.
+    selection = (
+        f"{key}={value}"
+        for key, value in sorted(named.items())
+        if value and value not in (path, "view") and not (type(value) is str and " " in value)
+    )
+    return Read(path, first, last, selection=tuple(selection))
 
 
 def _shell_reads(command: str, folder: str) -> list[Read]:

@@ -59,33 +59,42 @@ def cache_findings(
     def turn_of(miss: _Miss) -> int:
         return max(1, bisect_right(starts, miss.call.last_id or 0))
 
+    each = lost // len(calls)
+    loss = f"{lost:,} tokens were paid for again ({each:,} a call, on average)"
     if any(call.usage.cache_read or call.usage.cache_write for call in calls):
         cause, action = _cause(worst, by_agent)
-        often = f"{len(misses):,} times, worst " if len(misses) > 1 else ""
-        fact = f"The prompt cache missed {often}in turn {turn_of(worst)}{cause}"
-    elif len(misses) > 1:
-        fact = "No call used a prompt cache"
-        action = "Turn caching on, and keep the start of the request the same."
+        where = f"in turn {turn_of(worst)}{cause}"
+        message = (
+            f"The prompt cache missed {len(misses):,} times, so {loss}. The worst miss was {where}."
+            if misses[1:]
+            else f"The prompt cache missed {where}: {loss}."
+        )
+    elif misses[1:]:
+        message = f"No call used a prompt cache, so {loss}."
+        action = (
+            "Turn caching on in the agent, and in any gateway that it goes through."
+            if by_agent
+            else "Turn caching on, and keep the start of the request the same."
+        )
     else:
         return
-    each = lost // len(calls)
-    yield Finding(
-        code="cacheMisses",
-        message=f"{fact}: {lost:,} tokens were paid for again, or {each:,} a call. {action}",
-        tokens=each,
-        ids=list(dict.fromkeys(starts[turn_of(miss) - 1] for miss in (worst, *misses))),
-    )
+    ids = sorted({starts[turn_of(miss) - 1] for miss in misses})
+    yield Finding(code="cacheMisses", message=f"{message} {action}", tokens=each, ids=ids)
 
 
 def _misses(calls: Sequence[Used], checkpoints: Sequence[Compacted]) -> Iterator[_Miss]:
     """The calls that found less than half of the request before them in the cache."""
+    cached = False
     for before, call in pairwise(calls):
+        # Gemini leaves the figure out when it is 0.
+        cached = cached or bool(before.usage.cache_read)
         first, last = before.last_id or 0, call.last_id or 0
         # A compaction or a rewind changes the history on purpose.
         rewritten = call.usage.input < before.usage.input * 0.9
         if rewritten or any(first <= each.last_id <= last for each in checkpoints):
             continue
-        if (read := call.usage.cache_read) is not None:
+        if cached or call.usage.cache_read is not None:
+            read = call.usage.cache_read or 0
             lost = min(before.usage.input, call.usage.input) - read
             if lost >= read:
                 yield _Miss(lost, before, call)
@@ -95,13 +104,13 @@ def _cause(miss: _Miss, by_agent: bool) -> tuple[str, str]:
     """As far as it is known, and what to do."""
     before, call = miss.before, miss.call
     if before.model != call.model:
-        return f", at the switch to {call.model}", "Switch models only after a compaction."
+        return f", at the switch to {call.model}", "Compact before you switch models."
     minutes = (call.at - before.at) / 60 if before.at and call.at else 0
     if minutes >= _CACHE_MINUTES:
         length = f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:,.0f} hours"
         return f", after a pause of {length}", "Compact before a long pause."
     if by_agent:
-        return "", "Compact before a pause or a change of settings, so that a miss costs less."
+        return "", "Pauses and changes of settings or tools do that, so compact before them."
     return "", "Keep the system prompt, the tools and old messages the same during a session."
 
 

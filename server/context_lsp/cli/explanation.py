@@ -1,43 +1,42 @@
 """Drawing an explanation. What to do comes first, and nothing depends on colour."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from math import ceil
-from textwrap import TextWrapper
 
 from rich.cells import cell_len
+from rich.console import Console
 from rich.text import Text
 
 from context_lsp.cli.terminal import plain, safe
 from context_lsp.cli.usage import categories_of, draw_headline, warnings_of
+from context_lsp.core.wording import counted
 from context_lsp.protocol.explain import Explanation, Finding, Group, Turn, UsageTotals
+from context_lsp.protocol.results import Breakdown
 
 WIDTH = 80
 _MOST_ROWS = 6
 _BAR_CELLS = 10
 _CHART_ROWS = 4
-_MOST_IDS = 6
+_MOST_NUMBERS = 5
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
 def draw_explanation(explanation: Explanation, width: int) -> Text:
     breakdown = explanation.breakdown
     total = breakdown.categories.messages
-    sizes = (
-        f"{label}\N{NBSP}{'unknown' if tokens is None else f'{tokens:,}'}".replace(" ", "\N{NBSP}")
-        for label, tokens in categories_of(breakdown)
-        if tokens != 0
-    )
+    findings = (_finding(each, explanation.turns, width) for each in explanation.findings)
     sections = (
-        ("What to do", [line for f in explanation.findings for line in _finding(f, width)]),
+        ("What to do, by the tokens at stake", [line for each in findings for line in each]),
+        ("The whole request", _categories(breakdown)),
         ("Messages by kind", _groups(explanation.by_kind, total, width, "")),
         ("By tool", _groups(explanation.by_tool, total, width, "call")),
         ("By file, read or changed", _groups(explanation.by_file, total, width, "call")),
         ("Not in the log (estimated)", _hidden(explanation, width)),
-        ("Growth by turn", _chart(explanation.turns, width)),
+        ("Growth by turn", _chart(explanation.turns, breakdown.used - total, width)),
         ("Usage, as the provider reported it", _usage(explanation.usage, width)),
     )
-    lines = [draw_headline(breakdown), _wrapped(", ".join(sizes), width, "")]
+    lines = [draw_headline(breakdown)]
     for title, rows in sections:
         if body := list(rows):
             lines += [Text(), Text(title, "bold"), *body]
@@ -48,24 +47,45 @@ def draw_explanation(explanation: Explanation, width: int) -> Text:
 
 
 def draw_top_finding(findings: Sequence[Finding], width: int) -> Text:
-    more = f"{len(findings) - 1} more, and " if len(findings) > 1 else ""
-    hint = Text(f"`context-lsp explain` shows {more}where the tokens went.", "dim")
-    return Text("\n").join([Text(), hint, _wrapped(findings[0].message, width, "", "yellow")])
+    rest = (
+        f"for {len(findings) - 1} more, run" if findings[1:] else "for where the tokens went, run"
+    )
+    heading = Text.assemble(("What to do", "bold"), (f" ({rest} `context-lsp explain`)", "dim"))
+    return Text("\n").join([Text(), heading, _wrapped(findings[0].message, width, "", "yellow")])
 
 
-def _finding(finding: Finding, width: int) -> Iterator[Text]:
+def _finding(finding: Finding, turns: Sequence[Turn], width: int) -> Iterator[Text]:
     figure = f"{finding.tokens:>9,}  "
-    line = _wrapped(finding.message, width, " " * len(figure))
-    yield Text.assemble((figure, "yellow"), line[len(figure) :])
+    indent = " " * len(figure)
+    yield Text.assemble((figure, "yellow"), _wrapped(finding.message, width, indent)[len(indent) :])
     if ids := finding.ids:
-        listed = ", ".join(map(str, ids[:_MOST_IDS])) + ", …" * (len(ids) > _MOST_IDS)
-        yield _wrapped(f"{'Entries' if ids[1:] else 'Entry'} {listed}", width, " " * 11, "dim")
+        starts = [turn.first_id for turn in turns]
+        numbers = sorted({max(1, bisect_right(starts, each)) for each in ids})
+        places = f"{_listed('Turn', 'Turns', numbers)} ({_listed('entry', 'entries', ids)})"
+        yield _wrapped(places, width, indent, "dim")
+
+
+def _listed(one: str, several: str, numbers: Sequence[int]) -> str:
+    first = ", ".join(map(str, numbers[:_MOST_NUMBERS]))
+    return f"{several if numbers[1:] else one} {first}{', …' * (len(numbers) > _MOST_NUMBERS)}"
+
+
+def _categories(breakdown: Breakdown) -> Iterator[Text]:
+    lacks = any(warning.code == "hiddenContext" for warning in breakdown.warnings)
+    if breakdown.used == breakdown.categories.messages and not breakdown.unknown:
+        return
+    for key, label, tokens in categories_of(breakdown):
+        if tokens is None:
+            yield Text(f"{'unknown':>9}{'':{_BAR_CELLS + 8}}{label}")
+        elif tokens:
+            note = ", with what the log lacks" * (lacks and key == "systemPrompt")
+            yield Text.assemble(_share(tokens, breakdown.used), label, (note, "dim"))
 
 
 def _groups(groups: Sequence[Group], total: int, width: int, unit: str) -> Iterator[Text]:
     most = _MOST_ROWS if unit and len(groups) > _MOST_ROWS + 1 else len(groups)
     for group in groups[:most]:
-        count = f"  {_counted(group.count, unit)}" if unit else ""
+        count = f"  {counted(group.count, unit)}" if unit else ""
         row = _share(group.tokens, total)
         label = _ending(safe(" ".join(group.label.split())), width - len(row) - len(count))
         yield Text.assemble(row, label, (count, "dim"))
@@ -87,7 +107,7 @@ def _hidden(explanation: Explanation, width: int) -> Iterator[Text]:
         yield Text(f"{figure:>9}  {_ending(safe(item.label), width - 11)}")
 
 
-def _chart(turns: Sequence[Turn], width: int) -> Iterator[Text]:
+def _chart(turns: Sequence[Turn], fixed: int, width: int) -> Iterator[Text]:
     """Where there are more turns than columns, a column shows the largest of several."""
     if len(turns) < 2:
         return
@@ -111,11 +131,11 @@ def _chart(turns: Sequence[Turn], width: int) -> Iterator[Text]:
         yield Text(f"compacted  {spread(compacted)}")
     last = str(len(turns)).rjust(len(spread("█" * len(columns))) - 2)
     yield Text(f"     turn  1 {last}", "dim")
-    # The first turn also holds the system prompt and the tools.
-    gains = [(b.peak or b.tokens) - a.tokens for a, b in pairwise(turns)]
+    before = [fixed, *(turn.tokens for turn in turns)]
+    gains = [(turn.peak or turn.tokens) - size for size, turn in zip(before, turns, strict=False)]
     if (gain := max(gains)) > 0:
-        number = gains.index(gain) + 2
-        line = plain(f"{gain:>+9,}  in turn {number}, the most: {turns[number - 1].label}")
+        number = gains.index(gain)
+        line = plain(f"{gain:>+9,}  Turn {number + 1} added the most: {turns[number].label}")
         line.truncate(width, overflow="ellipsis")
         yield line
 
@@ -124,33 +144,29 @@ def _usage(usage: UsageTotals | None, width: int) -> Iterator[Text]:
     if usage is None:
         return
     output = "" if usage.output is None else f" and {usage.output:,} out"
-    yield _wrapped(f"{_counted(usage.calls, 'call')}: {usage.input:,} tokens in{output}.", width)
+    yield _wrapped(f"{counted(usage.calls, 'call')}: {usage.input:,} tokens in{output}.", width)
     if usage.cache_read is not None:
         written = f", and {usage.cache_write:,} written to it" if usage.cache_write else ""
         share = usage.cache_read * 100 // max(1, usage.input)
         yield _wrapped(f"{usage.cache_read:,} ({share}%) were read from the cache{written}.", width)
     if usage.cost is None:
-        yield _wrapped("The cost is unknown: a list price or a call's output is missing.", width)
+        cause = "a model has no list price, or a call reported no output"
+        yield _wrapped(f"The cost is unknown: {cause}.", width)
     else:
         dollars = f"{usage.cost:,.2f}" if usage.cost >= 0.1 else f"{usage.cost:.4f}"
         yield _wrapped(f"${dollars} at list prices.", width)
 
 
 def _wrapped(text: str, width: int, indent: str = "  ", style: str = "") -> Text:
-    wrapper = TextWrapper(width, indent, indent, break_long_words=False, break_on_hyphens=False)
-    lines = wrapper.fill(safe(text))
-    return Text(lines.replace("\N{NBSP}", " "), style)
+    lines = plain(text).wrap(Console(), width - len(indent), overflow="fold")
+    return Text("\n".join(indent + line.plain.rstrip() for line in lines), style)
 
 
 def _ending(label: str, cells: int) -> str:
-    """A path's end says the most."""
+    """A path's end says the most. It starts at a folder's name, where one fits."""
     if cell_len(label) <= cells:
         return label
     label = label[-max(1, cells - 1) :]
     while len(label) > 1 and cell_len(label) >= cells:
         label = label[1:]
-    return f"…{label}"
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"…{label[max(0, label.find('/')) :]}"

@@ -68,10 +68,10 @@ def draw_headline(breakdown: Breakdown) -> Text:
     return Text.assemble(plain(breakdown.model, "bold"), size)
 
 
-def categories_of(breakdown: Breakdown) -> list[tuple[str, int | None]]:
-    """Those that are in use, by label. `None` is unknown."""
+def categories_of(breakdown: Breakdown) -> list[tuple[str, str, int | None]]:
+    """Those that are in use, each with its key and label. `None` is unknown."""
     return [
-        (label, None if key in (breakdown.unknown or ()) else tokens)
+        (key, label, None if key in (breakdown.unknown or ()) else tokens)
         for (key, label, _, _), tokens in zip(
             _CATEGORIES[:-2], astuple(breakdown.categories), strict=False
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.workspace import TextDocument
 
+from context_lsp.core.wording import counted
 from context_lsp.counting import counter_for
 from context_lsp.protocol.params import DiscoverParams
 from context_lsp.protocol.wire import Json
@@ -63,7 +64,7 @@ class Lenses:
             tools = self._tools.get((root, server.source, server.name, server.shown))
             if tools is not None:
                 tokens = sum(price.tokens for price in discovery.price_tools(tools, counter))
-                title = f"{_price(tokens, window)} · {_counted(len(tools), 'tool')}"
+                title = f"{_price(tokens, window)} · {counted(len(tools), 'tool')}"
             argument = {
                 "root": str(root),
                 "server": f"{server.source}:{server.name}",
@@ -76,8 +77,4 @@ class Lenses:
 
 def _price(tokens: int, window: int) -> str:
     share = 100 * tokens / window
-    return f"{_counted(tokens, 'token')} · {'<0.1' if 0 < share < 0.05 else f'{share:.1f}'}%"
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+    return f"{counted(tokens, 'token')} · {'<0.1' if 0 < share < 0.05 else f'{share:.1f}'}%"

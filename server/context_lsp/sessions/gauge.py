@@ -7,6 +7,7 @@ from context_lsp.analysis.reads import reads_of
 from context_lsp.analysis.words import typed_text
 from context_lsp.core.limits import MIB
 from context_lsp.core.message import Call, Message, Text
+from context_lsp.core.view import Item
 from context_lsp.counting import byte_limit
 from context_lsp.formats import pair_calls
 from context_lsp.protocol.results import (
@@ -161,23 +162,12 @@ def _items(conversation: Conversation, size: Size, drafted: int) -> list[Breakdo
     items = list(conversation.renderer.fixed_items)
     view = shown(conversation.items())
     answers = pair_calls([item.message for item in view]).answers
-    calls = {index: view[at].message.parts[part] for (index, _), (at, part) in answers.items()}
+    answered: dict[int, list[Call]] = {}
+    for (index, _), (at, part) in sorted(answers.items()):
+        if isinstance(call := view[at].message.parts[part], Call):
+            answered.setdefault(index, []).append(call)
     for index, item in enumerate(view):
-        message, call = item.message, calls.get(index)
-        if item.summary:
-            label = f"Summary of entries {item.first_id} to {item.last_id}"
-        elif isinstance(call, Call) and (reads := reads_of(call)):
-            label = f"{', '.join(read.label for read in reads)} · result of {describe(call)}"
-        elif isinstance(call, Call):
-            label = f"Result of {describe(call)}"
-        else:
-            said = (
-                typed_text(message)
-                or message.prose
-                or ", ".join(map(describe, message.calls))
-                or message.text
-            )
-            label = f"{message.role.capitalize()}: {said or '(reasoning)'}"
+        message, label = item.message, _label(item, answered.get(index, []))
         tokens = item.weight.tokens or item.weight.reasoning
         for span, added in () if item.summary else conversation.renderer.spans_in(message):
             if span.kind != "event":
@@ -207,3 +197,18 @@ def _items(conversation: Conversation, size: Size, drafted: int) -> list[Breakdo
         ),
     ]
     return sorted((item for item in items if item.tokens > 0), key=lambda item: -item.tokens)
+
+
+def _label(item: Item, answered: list[Call]) -> str:
+    """One message may hold the results of several calls, and the user's words as well."""
+    if item.summary:
+        return f"Summary of entries {item.first_id} to {item.last_id}"
+    message, typed = item.message, typed_text(item.message)
+    if not answered:
+        said = typed or message.prose or ", ".join(map(describe, message.calls)) or message.text
+        return f"{message.role.capitalize()}: {said or '(reasoning)'}"
+    label = f"{len(answered)} results" if answered[1:] else "result"
+    label = f"user's words, and {label}" if typed else label
+    files = ", ".join(read.label for call in answered for read in reads_of(call))
+    label = f"{files} · {label}" if files else label.capitalize()
+    return f"{label} of {', '.join(map(describe, answered))}"
