@@ -1,46 +1,91 @@
 """`context/explain`: gathering what a session holds, for `analysis` to judge."""
 
+import asyncio
 import os
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from context_lsp.analysis import findings, groups
-from context_lsp.analysis.findings import Bar, InstructionUse, ServerUse
+from context_lsp.analysis.findings import InstructionUse, ServerUse, Threshold
 from context_lsp.analysis.growth import Outline, turns_of
 from context_lsp.analysis.reads import spellings
 from context_lsp.analysis.spending import cache_findings, totals_of
+from context_lsp.core.events import Compacted, Used
+from context_lsp.core.stored_setup import StoredSetup
 from context_lsp.core.view import Item
+from context_lsp.counting import Counter
 from context_lsp.protocol.explain import Explanation, HiddenItem
 from context_lsp.protocol.results import Breakdown, Category
-from context_lsp.sessions.conversation import Conversation, shown
+from context_lsp.sessions.conversation import Conversation, Size, shown
 from context_lsp.sessions.gauge import breakdown_of, hidden_tokens
+from context_lsp.sessions.session import Session
+
+
+class _Snapshot(NamedTuple):
+    setup: StoredSetup
+    counter: Counter
+    breakdown: Breakdown
+    size: Size
+    hidden: tuple[int, int]
+    items: list[Item]
+    outlines: list[Outline]
+    calls: list[Used]
+    checkpoints: list[Compacted]
+    instructions: list[InstructionUse]
+    servers: list[ServerUse]
+
+
+async def explain_session(session: Session) -> Explanation:
+    """The session is held only for the snapshot, and not for the analysis or the disk."""
+    snapshot = await session.read(_snapshot)
+    breakdown = session.with_activity(snapshot.breakdown)
+    return replace(await asyncio.to_thread(_explained, snapshot), breakdown=breakdown)
 
 
 def explain(conversation: Conversation) -> Explanation:
-    breakdown, size = breakdown_of(conversation), conversation.size()
-    state, renderer, slope = conversation.state, conversation.renderer, size.scale.slope
-    items, messages = shown(conversation.items()), breakdown.categories.messages
-    counted = size.estimate - size.counted.fixed
-    pieces = groups.pieces_of(items, renderer.counter, counted, slope, messages)
-    uses = groups.file_uses(pieces, state.setup.folder or "")
+    return _explained(_snapshot(conversation))
 
-    outlines = _outlines(conversation, items)
-    calls = state.calls if state.setup.has_every_call else []
-    checkpoints = [state.checkpoints[number] for number in state.standing]
+
+def _snapshot(conversation: Conversation) -> _Snapshot:
+    state, size, items = conversation.state, conversation.size(), shown(conversation.items())
+    return _Snapshot(
+        setup=state.setup,
+        counter=conversation.renderer.counter,
+        breakdown=breakdown_of(conversation),
+        size=size,
+        hidden=hidden_tokens(conversation, size),
+        items=items,
+        outlines=_outlines(conversation, items),
+        calls=list(state.calls),
+        checkpoints=[state.checkpoints[number] for number in state.standing],
+        instructions=list(_instruction_files(conversation, items, size.scale.slope)),
+        servers=_servers(conversation, size.scale.slope),
+    )
+
+
+def _explained(seen: _Snapshot) -> Explanation:
+    setup, breakdown, size, slope = seen.setup, seen.breakdown, seen.size, seen.size.scale.slope
+    counted, messages = size.estimate - size.counted.fixed, breakdown.categories.messages
+    pieces = groups.pieces_of(seen.items, seen.counter, counted, slope, messages)
+    uses = groups.file_uses(pieces, setup.folder or "")
     start = size.scale.up(size.counted.fixed)
-    turns = turns_of(outlines, state.calls, checkpoints, slope, start, breakdown.used)
+    turns = turns_of(seen.outlines, seen.calls, seen.checkpoints, slope, start, breakdown.used)
 
-    called = {name for outline in outlines for name in outline.tools}
-    hidden, guessed_files = _hidden(conversation, breakdown, called)
-    files = [*_instruction_files(conversation, items, slope), *guessed_files]
+    calls = seen.calls if setup.has_every_call else []
+    called = {name for outline in seen.outlines for name in outline.tools}
+    hidden, guessed_files = _hidden(seen, called)
     # Before the first reply, no tool has had its chance.
-    servers = _servers(conversation, slope) if any(each.is_reply for each in outlines) else []
-    bar = Bar(breakdown.used, breakdown.window)
+    servers = seen.servers if any(each.is_reply for each in seen.outlines) else []
+    threshold = Threshold(breakdown.used, breakdown.window)
     found = [
-        *findings.result_findings(pieces, uses, bar),
-        *findings.unused_servers(servers, called, bar),
-        *findings.instruction_findings(files, bar),
-        *cache_findings(calls, checkpoints, turns, by_agent=bool(state.setup.agent)),
+        *findings.result_findings(pieces, uses, threshold),
+        *findings.unused_servers(servers, called, threshold),
+        *findings.instruction_findings([*seen.instructions, *guessed_files], threshold),
+        *cache_findings(calls, seen.checkpoints, turns, by_agent=bool(setup.agent)),
     ]
     return Explanation(
         by_kind=groups.by_kind(pieces),
@@ -90,13 +135,12 @@ def _servers(conversation: Conversation, slope: float) -> list[ServerUse]:
 
 
 def _hidden(
-    conversation: Conversation, breakdown: Breakdown, called: Collection[str]
+    seen: _Snapshot, called: Collection[str]
 ) -> tuple[list[HiddenItem], list[InstructionUse]]:
     """What a log lacks, estimated from its folder as that is now. No server is started."""
     from context_lsp.workspace import agents, discovery
 
-    setup, unknown = conversation.state.setup, breakdown.unknown or ()
-    prompt, tools = hidden_tokens(conversation, conversation.size())
+    setup, unknown, (prompt, tools) = seen.setup, seen.breakdown.unknown or (), seen.hidden
     items, files = [], []
 
     def add(category: Category, label: str, tokens: int | None) -> None:
@@ -105,8 +149,7 @@ def _hidden(
 
     agent = agents.agent_named(setup.agent or "")
     if unknown and agent and setup.folder and os.path.isdir(setup.folder):  # noqa: PTH112
-        counter = conversation.renderer.counter
-        found, servers = discovery.survey(Path(setup.folder).resolve(), agent, counter, False)
+        found, servers = discovery.survey(Path(setup.folder).resolve(), agent, seen.counter, False)
         if "instructions" in unknown:
             for file in found.always:
                 add("instructions", file.name, file.tokens)
@@ -115,9 +158,14 @@ def _hidden(
             add("systemPrompt", f"Skills' descriptions ({len(found.skills)})", skills)
         if "mcpTools" in unknown:
             for name in dict.fromkeys(server.name for server in servers if server.launch):
-                is_called = any(name.lower() in tool.lower() for tool in called)
+                is_called = any(_letters(name) in _letters(tool) for tool in called)
                 add("mcpTools", f"MCP server {name}{'' if is_called else ', never called'}", None)
     rest = prompt - sum(item.tokens or 0 for item in items)
     add("systemTools", "Tools, by the agent's own count", tools)
     add("systemPrompt", "The agent's own prompt, tools or reasoning", rest)
     return items, files
+
+
+def _letters(name: str) -> str:
+    """Agents respell a server's name when they put it in a tool's."""
+    return re.sub(r"[\W_]", "", name.lower())
