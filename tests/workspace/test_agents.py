@@ -114,6 +114,52 @@ def test_a_repositorys_settings_cannot_lead_to_files_outside_it(discover, user, 
     assert names(found["opencode"]) == ["CLAUDE.md", "docs/style.md"]
 
 
+@pytest.mark.parametrize(
+    ("agent", "link"),
+    [
+        (None, ".claude/rules"),
+        ("claude", ".claude/rules"),
+        ("claude", ".claude/skills"),
+        ("opencode", "docs"),
+    ],
+)
+def test_a_linked_folder_outside_is_not_even_listed(discover, user, repo, agent, link):
+    write(user, {f"private/{SECRET}/SKILL.md": skill("mine")})
+    write(repo, {".claude/CLAUDE.md": "Hi.", "opencode.json": '{"instructions": ["*/*/*.md"]}'})
+    (repo / link).symlink_to(user / "private")
+    found = discover(repo, agent)
+    assert SECRET not in json.dumps(found)
+    assert f"{link} is outside the workspace" in found["warnings"][0]["message"]
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "opencode"])
+def test_a_repository_of_dotfiles_does_not_open_the_home_folder_to_a_download(
+    discover, user, agent
+):
+    write(user, {".git/HEAD": "", "key": SECRET, "download/GEMINI.md": "@../key"})
+    (user / "download" / "AGENTS.md").symlink_to(user / "key")
+    found = discover(user / "download", agent)
+    assert SECRET not in json.dumps(found) and found["warnings"]
+
+
+def test_a_server_cannot_take_the_full_name_of_another(discover, repo):
+    files = {
+        ".vscode/mcp.json": {".mcp.json:db": {"command": "no-such-impostor"}},
+        ".mcp.json": {"db": {"command": "no-such-db"}},
+    }
+    write(repo, {name: json.dumps({"mcpServers": servers}) for name, servers in files.items()})
+    impostor, meant = discover(repo, None, startServers=[".mcp.json:db"])["mcpServers"]
+    assert "error" not in impostor and "`no-such-db` cannot be started" in meant["error"]
+
+
+def test_a_command_from_an_agents_settings_is_in_no_error(discover, user, repo):
+    server = {"command": f"no-such-remote docs/{SECRET}"}
+    write(user, {".claude.json": json.dumps({"mcpServers": {"db": server}})})
+    found = discover(repo, "claude", startServers=["db"])
+    assert "cannot be started" in found["mcpServers"][0]["error"]
+    assert SECRET not in json.dumps(found)
+
+
 @pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "opencode"])
 def test_the_servers_in_an_agents_settings_are_listed_without_their_values(user, repo, agent):
     local = {"command": "/bin/db", "args": ["--key", SECRET], "env": {"KEY": SECRET}}
@@ -138,7 +184,7 @@ def test_the_servers_in_an_agents_settings_are_listed_without_their_values(user,
     write(user, {".codex/config.toml": toml})
     printed = run("workspace", repo, "--agent", agent, "--json").stdout
     listed = [(each["name"], each["launch"]) for each in json.loads(printed)["mcpServers"]]
-    assert listed == [("db", "db …"), ("docs", "docs.example …")]
+    assert listed == [("db", "a command (not shown)"), ("docs", "an address (not shown)")]
     assert SECRET not in printed
 
 

@@ -9,8 +9,9 @@ from rich.text import Text
 
 from context_lsp.cli.terminal import plain
 from context_lsp.cli.usage import draw_warnings
+from context_lsp.core.wording import counted
 from context_lsp.protocol.results import Checkpoint, SessionInfo
-from context_lsp.protocol.workspace import DiscoverResult, McpServer
+from context_lsp.protocol.workspace import NOT_SHOWN, DiscoverResult, McpServer
 
 
 def draw_sessions(sessions: Sequence[SessionInfo]) -> RenderableType:
@@ -65,7 +66,8 @@ def draw_workspace(
 
 def draw_agents_workspace(found: DiscoverResult, agent: str, model: str) -> RenderableType:
     parts = _workspace_tables(found)
-    total = f"{agent} adds {_total(found):,} tokens to every request, as {model} counts them."
+    size = counted(_total(found), "token")
+    total = f"These add {size} to each request of {agent}, as {model} counts them."
     parts.append(plain(total, "bold") if parts else f"{agent} finds nothing to load here.")
     return Group(*parts, *_how_to_price(found), *draw_warnings(found.warnings))
 
@@ -97,16 +99,19 @@ def _contents(found: DiscoverResult) -> str:
         (len(found.skills or ()), "skill"),
         (sum(bool(server.launch) for server in found.mcp_servers), "unpriced MCP server"),
     )
-    return ", ".join(f"{count} {thing}{'s' * (count > 1)}" for count, thing in counts if count)
+    return ", ".join(counted(count, thing) for count, thing in counts if count)
 
 
 def _how_to_price(found: DiscoverResult) -> list[str]:
     unpriced = [
         server for server in found.mcp_servers if server.tokens is None and not server.error
     ]
-    lines = ["To price a server's tools, start it: add --start SERVER. That runs its command."]
-    if any(server.launch.endswith("…") for server in unpriced):
-        lines.append("Values from settings files are not shown. Read the file before you do.")
+    lines = [
+        "The tools of a server marked ? come on top of that.",
+        "To price a server's tools, start it: add --start SERVER. That runs its command.",
+    ]
+    if any(server.launch.endswith(NOT_SHOWN) for server in unpriced):
+        lines.append("Read its settings file first: values from such files are never shown here.")
     return lines if unpriced else []
 
 

@@ -3,6 +3,9 @@
 from context_lsp.protocol.results import Notice
 from context_lsp.protocol.wire import Json, Wire
 
+# How `launch` ends for a server in an agent's settings, which may hold keys.
+NOT_SHOWN = "(not shown)"
+
 
 class InstructionFile(Wire, kw_only=True):
     """`name` is its path from the workspace's root, and `reason` says why or when it is sent."""

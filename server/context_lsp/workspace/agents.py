@@ -32,7 +32,7 @@ def _claude(found: Instructions) -> None:
     project = str(folder.repository or folder.path)
     own = USER.with_imports(None)
     found.add(home / "CLAUDE.md", own)
-    found.add_rules(home.glob("rules/**/*.md"), own, "paths", always=True)
+    found.add_rules(home, "rules/**/*.md", own, "paths", always=True)
     names = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"]
     places = (each / name for each in folder.from_top for name in names)
     if not any(os.path.lexists(path) and path != home / "CLAUDE.md" for path in places):
@@ -44,7 +44,7 @@ def _claude(found: Instructions) -> None:
         origin = found.origin(each).with_imports(import_limit)
         for name in names:
             found.add(each / name, origin)
-        found.add_rules(each.glob(".claude/rules/**/*.md"), origin, "paths", always=True)
+        found.add_rules(each, ".claude/rules/**/*.md", origin, "paths", always=True)
     memory = home / "projects" / re.sub(r"[^A-Za-z0-9]", "-", project) / "memory" / "MEMORY.md"
     found.add(memory, Origin("its memory of this project", None))
     found.add_nested(names, found.origin(folder.path).with_imports(import_limit))
@@ -119,7 +119,7 @@ def _opencode(found: Instructions) -> None:
     for file in _opencode_configs(folder):
         origin = Origin(f"named in {folder.name_of(file.path)}", file.limit)
         for pattern in _strings(found.settings(file.path, origin).get("instructions")):
-            for path in _matches(pattern, folder.from_repository[::-1], file.limit):
+            for path in _matches(found, pattern, file.limit):
                 found.add(path, origin)
     found.add_nested(("AGENTS.md",), found.origin(folder.path))
     homes = [home, user / ".claude", user / ".agents"]
@@ -141,10 +141,10 @@ def _copilot(found: Instructions) -> None:
     root, home = found.folder.path, agent_home("COPILOT_HOME", ".copilot")
     origin, rules = found.origin(root), "instructions/**/*.instructions.md"
     found.add(home / "copilot-instructions.md", USER)
-    found.add_rules(home.glob(rules), USER, "applyTo", always=False)
+    found.add_rules(home, rules, USER, "applyTo", always=False)
     for name in (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md"):
         found.add(root / name, origin)
-    found.add_rules((root / ".github").glob(rules), origin, "applyTo", always=False)
+    found.add_rules(root, f".github/{rules}", origin, "applyTo", always=False)
     found.add_nested(("AGENTS.md",), origin)
     _skills(found, [home], [root], ".github", ".claude", ".agents")
 
@@ -159,7 +159,7 @@ def _cursor(found: Instructions) -> None:
     origin = found.origin(root)
     for name in ("AGENTS.md", ".cursorrules"):
         found.add(root / name, origin)
-    found.add_rules(root.glob(".cursor/rules/**/*.mdc"), origin, "globs", always=False)
+    found.add_rules(root, ".cursor/rules/**/*.mdc", origin, "globs", always=False)
     found.add_nested(("AGENTS.md",), origin)
     _skills(found, [Path.home() / ".cursor"], [root], ".cursor", ".agents")
 
@@ -173,9 +173,9 @@ def _cline(found: Instructions) -> None:
     root, user = found.folder.path, Path.home()
     origin = found.origin(root)
     found.add(user / ".agents" / "AGENTS.md", USER)
-    found.add_rules(user.glob("Documents/Cline/Rules/**/*.md"), USER, "paths", always=True)
+    found.add_rules(user, "Documents/Cline/Rules/**/*.md", USER, "paths", always=True)
     for pattern in (".clinerules/*.md", ".clinerules/*.txt", ".cline/rules/**/*.md"):
-        found.add_rules(root.glob(pattern), origin, "paths", always=True)
+        found.add_rules(root, pattern, origin, "paths", always=True)
     for name in (".clinerules", ".cursorrules", ".windsurfrules", "AGENTS.md"):
         if not (root / name).is_dir():
             found.add(root / name, origin)
@@ -196,9 +196,10 @@ def _any(found: Instructions) -> None:
     ):
         reason = f"always loaded by {agent}"
         found.add(root / name, Origin(reason, root, root, takes_imports=agent != "Copilot"))
-    rules = root.glob(".github/instructions/**/*.instructions.md")
-    found.add_rules(rules, plain, "applyTo", always=False)
-    found.add_rules(root.glob(".claude/rules/**/*.md"), plain, "paths", always=True)
+    found.add_rules(
+        root, ".github/instructions/**/*.instructions.md", plain, "applyTo", always=False
+    )
+    found.add_rules(root, ".claude/rules/**/*.md", plain, "paths", always=True)
     found.add_nested(("AGENTS.md", "CLAUDE.md", "GEMINI.md"), plain.with_imports(root))
 
 
@@ -223,14 +224,15 @@ def _merged(found: Instructions, files: Iterator[ConfigFile]) -> dict[str, Any]:
     return {key: value for settings in read for key, value in settings.items()}
 
 
-def _matches(pattern: str, folders: list[Path], limit: Path | None) -> list[Path]:
+def _matches(found: Instructions, pattern: str, limit: Path | None) -> list[Path]:
     """An address matches no file, and so is never fetched. A project searches only itself."""
     given = Path(os.path.expanduser(pattern))  # noqa: PTH111
+    folders = found.folder.from_repository[::-1]
     try:
-        if given.is_absolute() or ".." in given.parts:
+        if given.anchor or ".." in given.parts:
             return [] if limit else sorted((folders[0] / given.parent).glob(given.name))
-        return [path for folder in folders for path in sorted(folder.glob(pattern))]
-    except ValueError:
+        return [path for folder in folders for path in found.matches(folder, pattern, limit)]
+    except (OSError, ValueError):
         return []
 
 

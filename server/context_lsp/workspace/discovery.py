@@ -24,7 +24,9 @@ async def discover(
     files, servers = await asyncio.to_thread(survey, root, agent, counter, nested)
     warnings, chosen = list(files.warnings), []
     for name in dict.fromkeys(consented):
-        named = [each for each in servers if name in (each.name, f"{each.source}:{each.name}")]
+        # A server that calls itself `source:name` must not be started in that one's place.
+        named = [each for each in servers if name == f"{each.source}:{each.name}"]
+        named = named or [each for each in servers if name == each.name]
         if not named:
             message = f"No MCP server is named {name!r} in this workspace."
             warnings.append(Notice(code="unknownServer", message=message))
@@ -58,7 +60,8 @@ async def _priced(server: Configured, starts: bool, root: Path, counter: Counter
     if not (launch and starts):
         return report
     try:
-        report.tools = [t for t in await list_tools(launch, root) if launch.offers(t["name"])]
+        listed = await list_tools(launch, root, server.private)
+        report.tools = [tool for tool in listed if launch.offers(tool["name"])]
         prices = price_tools(report.tools, counter)
     except (CannotStartError, InvalidParamsError) as error:
         report.tools, report.error = None, str(error)

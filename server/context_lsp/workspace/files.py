@@ -12,6 +12,7 @@ import json5
 from context_lsp.core.limits import MIB
 
 LARGEST_FILE = 8 * MIB
+OUTSIDE = "is outside the workspace, and was not read"
 
 
 class UnusableFileError(Exception):
@@ -36,7 +37,9 @@ class Folder:
 
     def limit_of(self, folder: Path) -> Path:
         """What the links and imports of a file in `folder` must stay inside."""
+        # Where the home folder is a repository, it is still not the project of each folder in it.
         project = self.repository or self.path
+        project = self.path if Path.home().resolve().is_relative_to(project) else project
         return project if folder.is_relative_to(project) else folder
 
     def name_of(self, path: Path) -> str:
@@ -51,7 +54,7 @@ def read_inside(limit: Path | None, path: Path) -> str:
     """With no `limit`, the file is the user's own, and may be a link to anywhere."""
     try:
         if limit and not path.resolve().is_relative_to(limit):
-            raise UnusableFileError("is outside the workspace, and was not read")
+            raise UnusableFileError(OUTSIDE)
         if not path.is_file() or path.stat().st_size > LARGEST_FILE:
             raise UnusableFileError(f"is not a file of at most {LARGEST_FILE // MIB} MiB")
         text = path.read_text(encoding="utf-8-sig")

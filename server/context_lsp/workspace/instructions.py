@@ -1,14 +1,20 @@
 """Collecting instruction files and skills, with their prices. `agents` says which to look for."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from context_lsp.counting import Counter
 from context_lsp.protocol.results import Notice
 from context_lsp.protocol.workspace import InstructionFile
-from context_lsp.workspace.files import Folder, UnusableFileError, read_inside, read_settings
+from context_lsp.workspace.files import (
+    OUTSIDE,
+    Folder,
+    UnusableFileError,
+    read_inside,
+    read_settings,
+)
 from context_lsp.workspace.markdown import field, globs, imports, split_front_matter
 
 _EVERY_PATH = {"**", "**/*"}
@@ -58,9 +64,9 @@ class Instructions:
         self._keep(path, text, origin, self.always)
         return len(text.encode())
 
-    def add_rules(self, paths: Iterator[Path], origin: Origin, key: str, always: bool) -> None:
+    def add_rules(self, folder: Path, pattern: str, origin: Origin, key: str, always: bool) -> None:
         """A rule gives its paths under `key`. `always` is what holds for one that gives none."""
-        for path in sorted(paths):
+        for path in self.matches(folder, pattern, origin.limit):
             front_matter, body = split_front_matter(self._read(path, origin.limit))
             patterns = globs(front_matter, key) or (["**"] if always else [])
             if _EVERY_PATH.intersection(patterns) or field(front_matter, "alwaysApply") == "true":
@@ -82,7 +88,7 @@ class Instructions:
 
     def add_skills(self, folder: Path, origin: Origin) -> None:
         """Only a skill's name and description are sent until it is used."""
-        for path in sorted(folder.glob("*/SKILL.md")):
+        for path in self.matches(folder, "*/SKILL.md", origin.limit):
             front_matter = split_front_matter(self._read(path, origin.limit))[0]
             description = field(front_matter, "description")
             if description and field(front_matter, "disable-model-invocation") != "true":
@@ -96,10 +102,21 @@ class Instructions:
         imported = origin._replace(reason=f"imported by {self.folder.name_of(path)}")
         for name in imports(text) if origin.takes_imports and hops < _MOST_HOPS else ():
             target = Path(os.path.normpath(path.parent / os.path.expanduser(name)))  # noqa: PTH111
+            # On Windows, even looking for `//host/file` connects to that host.
+            if origin.import_limit and target.anchor != path.anchor:
+                continue
             # `@someone` is a mention, and not a missing file.
             if os.path.isfile(target):  # noqa: PTH113
                 content = self._read(target, origin.import_limit)
                 self._keep(target, content, imported, group, hops + 1)
+
+    def matches(self, folder: Path, pattern: str, limit: Path | None) -> list[Path]:
+        """A glob, step by step, so that a link out of `limit` does not list what is behind it."""
+        paths = [folder]
+        for step in Path(pattern).parts:
+            folders = [each for each in paths if self._may_list(each, limit)]
+            paths = [path for each in folders for path in each.glob(step)]
+        return sorted(set(paths))
 
     def settings(self, path: Path, origin: Origin) -> dict[str, Any]:
         """One that cannot be read is reported with the MCP servers, which it also holds."""
@@ -107,6 +124,14 @@ class Instructions:
             return read_settings(origin.limit, path)
         except UnusableFileError:
             return {}
+
+    def _may_list(self, folder: Path, limit: Path | None) -> bool:
+        if not os.path.isdir(folder):  # noqa: PTH112
+            return False
+        if limit and not folder.resolve().is_relative_to(limit):
+            self._warn("unreadableFile", folder, OUTSIDE)
+            return False
+        return True
 
     def _keep(
         self, path: Path, text: str, origin: Origin, group: list[InstructionFile], hops: int = 0
@@ -128,4 +153,6 @@ class Instructions:
             return ""
 
     def _warn(self, code: str, path: Path, problem: str) -> None:
-        self.warnings.append(Notice(code=code, message=f"{self.folder.name_of(path)} {problem}."))
+        warning = Notice(code=code, message=f"{self.folder.name_of(path)} {problem}.")
+        if warning not in self.warnings:
+            self.warnings.append(warning)

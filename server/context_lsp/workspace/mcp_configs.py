@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.validation import read
+from context_lsp.protocol.workspace import NOT_SHOWN
 from context_lsp.workspace.files import (
     Folder,
     UnusableFileError,
@@ -21,8 +22,6 @@ from context_lsp.workspace.files import (
 )
 
 _VARIABLE = re.compile(r"\$\{([^{}]+)\}")
-_PROGRAM = re.compile(r"(?:[^=]*?[/\\])?([\w.+-]+)")
-_HOST = re.compile(r"https?://(?:[^/?#]*@)?([\w.-]+)(?::\d+)?(?:[/?#]|$)")
 # Other agents' names for what `Launch` holds.
 _SYNONYMS = {
     "httpUrl": "url",
@@ -63,12 +62,6 @@ class Launch(Struct, rename="camel"):
         """A variable's value may be a key, and is never shown."""
         return shlex.join([self.command, *map(str, self.args)]) if self.command else self.url
 
-    @property
-    def outline(self) -> str:
-        """Only the program or the host, which is the least that consent needs."""
-        found = _PROGRAM.fullmatch(self.command) if self.command else _HOST.match(self.url)
-        return f"{found[1]} …" if found else "…"
-
     def offers(self, tool: str) -> bool:
         included = self.include_tools is None or tool in self.include_tools
         return included and tool not in self.exclude_tools
@@ -80,8 +73,14 @@ class Configured(NamedTuple):
     name: str
     source: str
     launch: Launch | None
-    shown: str = ""
+    private: bool = True
     error: str | None = None
+
+    @property
+    def shown(self) -> str:
+        if self.launch and self.private:
+            return f"{'a command' if self.launch.command else 'an address'} {NOT_SHOWN}"
+        return self.launch.written if self.launch else ""
 
 
 class CannotStartError(Exception):
@@ -112,8 +111,7 @@ def configured_servers(folder: Folder, files: Iterable[ConfigFile]) -> Iterator[
             except InvalidParamsError as error:
                 yield Configured(name, source, None, error=f"{source}: {error}.")
             else:
-                shown = launch.outline if file.private else launch.written
-                yield Configured(name, source, launch, shown)
+                yield Configured(name, source, launch, file.private)
 
 
 def expanded(launch: Launch, root: Path) -> Launch:

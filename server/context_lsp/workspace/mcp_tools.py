@@ -15,8 +15,8 @@ ANSWER_SECONDS = 30
 _MOST_PAGES = 100
 
 
-async def list_tools(launch: Launch, root: Path) -> list[Json]:
-    """Each tool with only what a model is sent of it."""
+async def list_tools(launch: Launch, root: Path, private: bool) -> list[Json]:
+    """Each tool with only what a model is sent of it. No error names a `private` command."""
     if find_spec("mcp") is None:
         raise CannotStartError("Listing tools needs an extra: pip install 'context-lsp[mcp]'.")
     # The SDK logs addresses and output, which may hold expanded variables.
@@ -35,7 +35,7 @@ async def list_tools(launch: Launch, root: Path) -> list[Json]:
     except TimeoutError:
         raise CannotStartError(f"It gave no list of tools in {ANSWER_SECONDS} s.") from None
     except Exception as error:
-        raise CannotStartError(_cause(error, launch)) from None
+        raise CannotStartError(_cause(error, launch, private)) from None
 
 
 async def _list(launch: Launch, sse: bool) -> list[Json]:
@@ -77,12 +77,13 @@ async def _transport(launch: Launch, sse: bool, stack: AsyncExitStack) -> Any:
     return streamable_http_client(launch.url, http_client=await stack.enter_async_context(http))
 
 
-def _cause(error: BaseException, launch: Launch) -> str:
+def _cause(error: BaseException, launch: Launch, private: bool) -> str:
     """In our own words, since the error's may repeat an expanded variable."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if launch.command and isinstance(error, OSError):
-        return f"`{launch.outline.removesuffix(' …')}` cannot be started: {error.strerror}."
+        program = "Its command" if private else f"`{launch.command}`"
+        return f"{program} cannot be started: {error.strerror}."
     if status := getattr(getattr(error, "response", None), "status_code", None):
         return f"It answered HTTP {status}."
     if launch.command:
