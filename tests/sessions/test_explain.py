@@ -1,9 +1,11 @@
 import json
+import threading
 from itertools import chain
 
 import pytest
 from rich.cells import cell_len
 
+from context_lsp.analysis import groups
 from context_lsp.analysis.growth import Outline, turns_of
 from context_lsp.core.events import Compacted, Usage, Used
 from tests.support.local import Local
@@ -315,6 +317,26 @@ def test_a_message_with_several_results_is_listed_by_all_of_them(server):
     session = server("create", model="claude-opus-4-5", format="anthropic", body=body)["sessionId"]
     heaviest = server("breakdown", sessionId=session, detail=True)["items"][0]
     assert heaviest["label"] == "a, b · 2 results of Read a, Read b"
+
+
+def test_a_session_takes_messages_while_it_is_being_explained(server, monkeypatch):
+    appended, by_kind = threading.Event(), groups.by_kind
+    monkeypatch.setattr(groups, "by_kind", lambda pieces: appended.wait(60) and by_kind(pieces))
+    session = server("create", model="gpt-4o", body={"messages": REREAD})["sessionId"]
+    explaining = server.start("explain", sessionId=session)
+    after = server("append", sessionId=session, messages=turns(1))["breakdown"]["used"]
+    assert not explaining.done()
+    appended.set()
+    found = server.loop.run_until_complete(explaining)
+    assert sum(group.tokens for group in found.by_kind) == found.breakdown.used < after
+
+
+@pytest.mark.parametrize("start", ["/{}", "project"])
+def test_a_log_cannot_name_a_share_or_a_relative_folder(log, start):
+    folder = str(log.parent / "project")
+    log.write_text(log.read_text().replace(folder, start.format(folder)))
+    [rest] = run_json("explain", log, cwd=log.parent)["hidden"]
+    assert rest["category"] == "systemPrompt"
 
 
 def test_real_conversations_add_up(server, corpus):

@@ -179,4 +179,6 @@ def _groups(rows: Iterable[tuple[str, int, int, int]]) -> list[Group]:
         group.ids += [entry_id] if entry_id else []
     for group in groups.values():
         group.ids = sorted(set(group.ids))
-    return sorted(groups.values(), key=lambda group: -group.tokens)
+    return sorted(
+        (group for group in groups.values() if group.tokens), key=lambda group: -group.tokens
+    )

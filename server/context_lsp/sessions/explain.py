@@ -39,15 +39,11 @@ class _Snapshot(NamedTuple):
     servers: list[ServerUse]
 
 
-async def explain_session(session: Session) -> Explanation:
+async def explain(session: Session) -> Explanation:
     """The session is held only for the snapshot, and not for the analysis or the disk."""
     snapshot = await session.read(_snapshot)
     breakdown = session.with_activity(snapshot.breakdown)
     return replace(await asyncio.to_thread(_explained, snapshot), breakdown=breakdown)
-
-
-def explain(conversation: Conversation) -> Explanation:
-    return _explained(_snapshot(conversation))
 
 
 def _snapshot(conversation: Conversation) -> _Snapshot:
@@ -148,8 +144,11 @@ def _hidden(
             items.append(HiddenItem(category=category, label=label, tokens=tokens))
 
     agent = agents.agent_named(setup.agent or "")
-    if unknown and agent and setup.folder and os.path.isdir(setup.folder):  # noqa: PTH112
-        found, servers = discovery.survey(Path(setup.folder).resolve(), agent, seen.counter, False)
+    folder = Path(setup.folder or "")
+    # A log must not choose a host, as `//host/share` does on Windows.
+    is_local = folder.is_absolute() and not folder.as_posix().startswith("//")
+    if unknown and agent and is_local and os.path.isdir(folder):  # noqa: PTH112
+        found, servers = discovery.survey(folder.resolve(), agent, seen.counter, False)
         if "instructions" in unknown:
             for file in found.always:
                 add("instructions", file.name, file.tokens)

@@ -162,9 +162,7 @@ class Service:
     async def explain(self, given: ExplainParams) -> Explanation:
         from context_lsp.sessions.explain import explain
 
-        session = self._sessions.get(given.session_id)
-        found = await session.read(explain)
-        return replace(found, breakdown=session.with_activity(found.breakdown))
+        return await explain(self._sessions.get(given.session_id))
 
     async def compact(
         self, given: params.CompactParams, progress: Progress, settings: Settings | None = None

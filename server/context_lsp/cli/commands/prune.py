@@ -4,6 +4,7 @@ import click
 
 from context_lsp.cli.running import command, service
 from context_lsp.cli.terminal import print_json, say
+from context_lsp.core.wording import counted
 
 
 @click.command()
@@ -27,5 +28,5 @@ async def prune(days: float, dry_run: bool, as_json: bool) -> None:
         return
     for each in old:
         say(f"{each.session_id}  {each.updated_at[:10]}  {each.title}")
-    count = f"{len(old)} session{'s' * (len(old) != 1)}"
+    count = counted(len(old), "session")
     say(f"{'Would delete' if dry_run else 'Deleted'} {count} older than {days:g} days.")
