@@ -5,8 +5,9 @@ import json
 import pytest
 
 from benchmarks.needs import transcripts
-from tests.support.editor import Chat
+from tests.support.editor import Chat, fails
 from tests.support.rules import extends, violations
+from tests.support.talk import text_in
 from tests.support.terminal import run, run_json
 
 
@@ -52,3 +53,12 @@ async def test_each_replays_through_a_small_window(editor, corpus, settings):
             if following.get("role") != "tool":
                 assert extends(sent, earlier) or gauge["checkpoints"] > landed, name
                 earlier, landed = sent, gauge["checkpoints"]
+
+
+async def test_an_agents_summary_outlasts_our_compaction_of_its_log(editor, corpus):
+    log = corpus / "agent-logs" / "claude-code" / "compact-boundary.jsonl"
+    chat = Chat(editor, (await editor.call("import", path=str(log)))["sessionId"])
+    opening = text_in((await chat.body())["messages"][0]).split("Summary:")[-1].split()[:30]
+    with fails("contextFull", "not history"):
+        await chat.compact(targetTokens=8000)
+    assert " ".join(opening) in " ".join((await chat.compact())["summary"].split())

@@ -6,6 +6,7 @@ from context_lsp import formats
 from context_lsp.compaction.contract import Goal, Previous, Snapshot
 from context_lsp.compaction.stubs import recall_tool
 from context_lsp.core.view import Edit, Item, Summary
+from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.results import Trigger
 from context_lsp.sessions.conversation import Conversation
 from context_lsp.sessions.items import NO_EPOCH
@@ -82,6 +83,12 @@ def goal_for(conversation: Conversation, trigger: Trigger, most: int | None, foc
         conversation.scale_after_change,
         conversation.size(),
     )
+    if most and size.counted.fixed < most <= (unseen := conversation.fixed_tokens()) < size.used:
+        raise RequestFailedError(
+            "contextFull",
+            f"By the provider's count, about {unseen:,} tokens of the request are not history, but "
+            f"a system prompt and tools. Allow more than {most:,} tokens.",
+        )
     target = usual = scale.down(most or budget.default_target(conversation.fixed_tokens()))
     ceiling = scale.down(most or budget.block_at)
     # Where the provider counts far more than we see, our own count may look small enough.
