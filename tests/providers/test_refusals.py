@@ -29,9 +29,15 @@ def said(message, status=400):
          "`max_new_tokens`", 16_384, 20_100),
         ("输入内容超过了模型的最大长度", None, None),
         ("input tokens + max_tokens must be <= 16384", 16_384, None),
+        ("invalid params, context window exceeds limit (2013)", None, None),
+        ("`inputs` must have less than 16384 tokens. Given: 20100", 16_384, 20_100),
+        ("messages should have no more than 16384 tokens", 16_384, None),
+        ("The input token count is 20100 but model only supports up to 16384.", 16_384, 20_100),
+        ("max_tokens must be at least 1, got -3716.", None, None),
         # No list has these. Their figures fit our own count of 20,000.
         ("Anfrage zu lang: 20100 von 16384", 16_384, 20_100),
         ("E_CAP: got 20100, cap 16384 (trace 7f-20199)", 16_384, 20_100),
+        ("The request has 20100 tokens with its tools, of 16384", 16_384, 20_100),
         ("This deployment handles 16384 tokens.", 16_384, None),
     ],
 )  # fmt: skip
@@ -53,12 +59,37 @@ def test_an_overflow_is_told_by_its_subject_or_its_figures(message, limit, promp
         (400, "Too many tokens, please wait before trying again."),
         (401, "Token limit exceeded for this key"),
         (413, "Request too large on tokens per minute (TPM): Limit 6000, Requested 120000"),
+        (400, "Daily token limit exceeded: 150000 of 100000"),
+        (400, "The cached content is of 1200 tokens. The minimum token count is 32768."),
+        (400, "budget_tokens must be under max_tokens: 100000 and 64000"),
+        (502, "upstream 65536 failed after 120000"),
         (500, "Internal error"),
         (504, "context deadline exceeded"),
     ],
 )
 def test_another_error_is_no_overflow_even_in_a_full_window(status, message):
     assert read_overflow(status, {"error": {"message": message}}, 120_000, 128_000) is None
+
+
+@pytest.mark.parametrize("status", [None, 200, 403, 429, 503])
+def test_a_plain_overflow_is_one_under_any_status_that_a_gateway_gives_it(status):
+    overflow = read_overflow(status, "prompt is too long: 20100 tokens > 16384 maximum")
+    assert (overflow.limit, overflow.prompt_tokens) == (16_384, 20_100)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Too many total text bytes: 9437184 > 9000000",
+        "A maximum of 100 PDF pages may be provided.",
+        "Invalid 'messages': array too long. Expected an array with maximum length 2048.",
+    ],
+)
+async def test_a_limit_that_is_not_in_tokens_compacts_and_leaves_the_window(editor, message):
+    chat = await editor.session(*turns(20), user("Go"), window=100_000)
+    await chat("prepare")
+    gauge = (await chat("prepare", rejected=said(message)))["breakdown"]
+    assert (gauge["checkpoints"], gauge["window"]) == (1, 100_000)
 
 
 @pytest.mark.parametrize("compacts", [False, True])

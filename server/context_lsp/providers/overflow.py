@@ -56,15 +56,26 @@ _OVERFLOW = _patterns(
     r"context (?:window|length|size) of only|too many (?:\w+ ){0,2}tokens",
     r"reduce the (?:length|size) of (?:the|your) (?:input|messages|prompt)",
     r"range of input length",
+    _INPUT + _NEAR + r"(?:less than|at most|no more than|up to) ~ tokens",
+    r"(?:messages|prompt|inputs?) (?:must|should) (?:be|have) [a-z ]{0,20}~ tokens",
+    # vLLM and others give the output whatever the input leaves.
+    r"max_tokens must be at least 1, got -\d",
     r"(?:上下文|输入|提示词?|prompt|tokens?).{0,12}(?:超[长过出限]|过长|太长)",
     r"超[过出].{0,12}(?:上下文|长度)",
 )
 _BYTES = _patterns(
-    r"request_too_large|(?:payload|entity|request|body)(?: size)? (?:is )?(?:too large|exceeds)"
+    r"request_too_large|(?:payload|entity|request|body)(?: size)? (?:is )?(?:too large|exceeds)",
+    r"too many (?:\w+ ){0,2}bytes",
 )
 # Some of these also ask for a shorter prompt, but the window is not at fault.
 _RATE_LIMIT = _patterns(
-    r"rate.?limit|quota|tokens per (?:min|day)|throttl|please wait|credit|deadline|timed? ?out"
+    r"rate.?limit|quota|tokens per (?:min|day)|throttl|please wait|credit|deadline|timed? ?out",
+    r"\b(?:daily|hourly|weekly|monthly)\b",
+)
+# No limit on rates or accounts is worded so, whatever status a gateway gives it.
+_UNMISTAKABLE = _patterns(
+    r"context.(?:length|window).exceeded|maximum context length is|prompt is too long"
+    r"|exceeds? (?:the |this )?(?:model's |available )?context (?:window|length|size)"
 )
 # One field that is too long is no matter of the window, whatever its name.
 _ONE_FIELD = _patterns(r"string_above_max_length|(?:string|array) too long|cache_control")
@@ -74,6 +85,8 @@ _OTHER_CAUSE = _patterns(
     r"required|missing|unknown|unexpected|unrecognized|not (?:found|allowed|permitted)|empty",
     r"must|should",
 )
+# These compare amounts of tokens, of which none is the input's limit.
+_OTHER_AMOUNT = _patterns(r"minimum|at least|too (?:small|short|few)|budget|afford")
 _TOO_MANY_IMAGES = _patterns(
     r"images? > #",
     r"(?:at most|maximum of|more than|up to|limit of) # (?:image|picture)",
@@ -84,7 +97,10 @@ _TOO_MANY_IMAGES = _patterns(
 _IMAGE_BYTES = _patterns(r"image exceeds[^\n]{0,60}> # bytes")
 # Anthropic takes only small pictures in a request that has more than this many.
 _MANY_IMAGES, _FEW_IMAGES = _patterns(r"many-image requests"), 20
-_MEDIA = _patterns(r"too (?:much media|many (?:images|pictures|files))")
+_TOO_MANY_PARTS = _patterns(
+    r"too (?:much media|many (?:images|pictures|files|pages|messages))",
+    r"maximum of ~ PDF pages|(?:messages|input)'?: array too long",
+)
 
 _ALLOWANCE = r"max_?(?:completion_|output_?|new_)?tokens"
 _ABOUT_ALLOWANCE = _patterns(
@@ -133,8 +149,10 @@ _OUTPUT = _patterns(
     r"max tokens \(#",
 )
 _EXCESS = _patterns(r"(?:context length|exceeded|too long) by # tokens")
-# Not a part of an id, a date or a version, and not a size in bytes.
-[_ANY_FIGURE] = _patterns(r"(?<![\w.,/-])#(?![\w/-]|[.,]\d| ?(?:bytes|char|[km]i?b))")
+# Not a part of an id, a date or a version, and not a size in bytes or a time.
+[_ANY_FIGURE] = _patterns(r"(?<![\w.,/-])#(?![\w/-]|[.,]\d| ?(?:bytes|char|[kmg]i?b|ms\b))")
+# MiniMax ends each message with the error's number.
+_ERROR_NUMBER = re.compile(r"^code: .*|\(\d{4}\)$", re.MULTILINE)
 _TOKEN_WORDS = _patterns(r"token|conte[xs]t|kontext|length|トークン|토큰|токен|长度")
 _SMALLEST_WINDOW = 500
 _NEARLY_FULL = 0.7
@@ -149,9 +167,10 @@ def read_overflow(
     `tokens` is our count of the request, and `window` what we took the window to be.
     """
     text = complaint(body)
-    if status in _NEVER_ABOUT_SIZE or _says(_RATE_LIMIT, text):
+    is_refused_anyway = status in _NEVER_ABOUT_SIZE or _says(_RATE_LIMIT, text)
+    if is_refused_anyway and not _says(_UNMISTAKABLE, text):
         return None
-    if found := _about_media(text) or _about_output(text) or _about_bytes(status, text, tokens):
+    if found := _about_parts(text) or _about_output(text) or _about_bytes(status, text, tokens):
         return found
     # Words such as "input" and "too large" are in other errors too.
     is_about_tokens = _says(_TOKEN_WORDS, text)
@@ -162,19 +181,22 @@ def read_overflow(
     if _says(_OVERFLOW, text):
         stated = _stated(text)
         return fitting if fitting and stated == Overflow() else stated
+    if _says(_OTHER_AMOUNT, text):
+        return None
+    # Figures are the better sign, the more of these there are beside them.
+    signs = is_about_tokens + (not has_other_cause and (status or 400) < 500)
+    if fitting and signs + bool(fitting.prompt_tokens) >= 2:
+        return fitting
     if has_other_cause:
         return None
-    # With no word for tokens, it takes two figures that fit.
-    if fitting and (fitting.prompt_tokens or is_about_tokens):
-        return fitting
     is_full = window and tokens >= _NEARLY_FULL * window
     return Overflow(blames_window=False) if is_full and status in (400, 422) else None
 
 
-def _about_media(text: str) -> Overflow | None:
+def _about_parts(text: str) -> Overflow | None:
     images = _FEW_IMAGES if _says(_MANY_IMAGES, text) else _figure(_TOO_MANY_IMAGES, text)
     size = _figure(_IMAGE_BYTES, text)
-    if images or size or _says(_MEDIA, text):
+    if images or size or _says(_TOO_MANY_PARTS, text):
         return Overflow(max_images=images, max_image_bytes=size, blames_window=False)
     return None
 
@@ -213,7 +235,7 @@ def _stated(text: str) -> Overflow:
 
 def _by_figures(text: str, tokens: int) -> Overflow | None:
     """A figure near our count is the provider's count, and the largest under that is the limit."""
-    said = "\n".join(line for line in text.splitlines() if not line.startswith("code: "))
+    said = _ERROR_NUMBER.sub("", text)
     figures = {int(found.replace(",", "")) for found in _ANY_FIGURE.findall(said)}
     least = max(_SMALLEST_WINDOW, tokens / 20)
     near = sorted(figure for figure in figures if least <= figure <= 2 * tokens)
