@@ -19,6 +19,8 @@ from context_lsp.counting.catalogue import lookup_model, lookup_prices
         ("openai:gpt-9.5-2030-01-01", "gpt-"),
         ("o9-mini", "o4-mini"),
         ("models/gemini-9.5-flash-preview-03-25", "gemini-"),
+        ("mistral-large-3512", "mistral-large-latest"),
+        ("amazon.nova-9-pro-v1:0", "nova-"),
         ("deepseek-v9", "deepseek-v"),
         ("moonshotai/kimi-k9", "kimi-k"),
     ],
@@ -33,7 +35,13 @@ def test_a_newer_model_takes_its_familys_newest_limits(model, line):
 
 @pytest.mark.parametrize(
     ("model", "like"),
-    [("claude-opus-4-2", "claude-opus-4-1"), ("gpt-5.3-mini", "gpt-5-mini"), ("gpt-4o", None)],
+    [
+        ("claude-opus-4-2", "claude-opus-4-1"),
+        ("gpt-5.3-mini", "gpt-5-mini"),
+        ("gpt-4o", None),
+        ("mistral-large-2407", None),
+        ("grok-4.4", "grok-4-3"),
+    ],
 )
 def test_the_relative_is_of_the_same_line_and_no_newer(model, like):
     assert lookup_model(model).like == like

@@ -45,8 +45,9 @@ def lookup_model(model: str) -> ModelLimits | None:
     model_id = read_model_id(model)
     if model_id.is_local:
         return None
-    limits = _listed(model_id.host, model_id.name)
-    if not limits and (like := _newest_relative(model_id.name)):
+    like = _later_release(model_id.name)
+    limits = None if like else _listed(model_id.host, model_id.name)
+    if not limits and (like := like or _newest_relative(model_id.name)):
         limits = _listed(model_id.host, like)
         limits = limits and limits._replace(like=like)
     if model_id.window:
@@ -57,7 +58,7 @@ def lookup_model(model: str) -> ModelLimits | None:
 def lookup_prices(model: str) -> Prices | None:
     """None unless the catalogue prices this very model: a relative's prices are no guide."""
     model_id = read_model_id(model)
-    if model_id.is_local or model.lower().endswith(":free"):
+    if model_id.is_local or model.lower().endswith(":free") or _later_release(model_id.name):
         return None
     for name in _names(model_id.name):
         if (row := _row(name)) and row[2]:
@@ -87,6 +88,16 @@ def _names(name: str) -> Iterator[str]:
         if general == name:
             return
         name = general
+
+
+def _later_release(name: str) -> str | None:
+    """Mistral names a new model by its year and month alone, and the bare name is the oldest."""
+    line, _, month = name.rpartition("-")
+    if not re.fullmatch(r"[2-9]\d(?:0\d|1[0-2])", month):
+        return None
+    months = re.findall(rf"^{re.escape(line)}-(\d{{4}})\t", _catalogue_text(), re.MULTILINE)
+    latest = f"{line}-latest"
+    return latest if month > max(months, default="") and _row(latest) else None
 
 
 def _newest_relative(name: str) -> str | None:

@@ -23,8 +23,8 @@ _RELEASE = re.compile(
 )
 # The hosted families whose next model can be expected to resemble the last.
 _FAMILY = re.compile(
-    r"(?:^|-)(claude|gpt|gemini|grok|glm|qwen|mistral|deepseek-[vr]|kimi-k|minimax-m|^o(?=\d))"
-    r"(?![a-z])-?(.*)"
+    r"(?:^|-)(claude|gpt|gemini|grok|glm|qwen|nova|[a-z]+stral|deepseek-[vr]|kimi-k|minimax-m"
+    r"|^o(?=\d))(?![a-z])-?(.*)"
 )
 _VERSION = re.compile(r"(?:^|-)(\d\d?)(?:[-p](\d\d?))?(?=-|$)")
 # A size in the name marks open weights, whose window is up to whoever serves them.
@@ -83,4 +83,8 @@ def lineage(name: str) -> Lineage | None:
     family, rest = found.groups()
     version = _VERSION.search(rest)
     words = frozenset(filter(None, _VERSION.sub("", rest, count=1).split("-")))
-    return Lineage(family, (int(version[1]), int(version[2] or 0)) if version else (), words)
+    if not version:
+        return Lineage(family, (), words)
+    minor = version[2] or "0"
+    # Grok's versions are decimals: 4.20 came before 4.3.
+    return Lineage(family, (int(version[1]), int(minor[0] if family == "grok" else minor)), words)
