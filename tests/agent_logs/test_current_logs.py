@@ -312,7 +312,7 @@ def test_a_line_over_the_limit_is_refused_before_it_is_held(log, monkeypatch, st
         file.truncate(40 * 2**20)
     tracemalloc.start()
     try:
-        with pytest.raises(RequestFailedError, match="has a line of over") as caught:
+        with pytest.raises(RequestFailedError, match="has a line with one value of over") as caught:
             Follower(log, None, growing=False).read()
         assert (caught.value.reason, tracemalloc.get_traced_memory()[1] < 2**23) == (
             "tooLarge",
@@ -320,6 +320,13 @@ def test_a_line_over_the_limit_is_refused_before_it_is_held(log, monkeypatch, st
         )
     finally:
         tracemalloc.stop()
+
+
+def test_a_document_on_one_line_may_be_longer_than_that_limit(log, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_REQUEST_BYTES", 2 * 2**20)
+    body = {"messages": [{"role": "user", "content": "x" * 2**20}] * 6}
+    log.write_bytes(lines(body))
+    assert Follower(log, None, growing=False).read().body == body
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])

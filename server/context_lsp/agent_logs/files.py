@@ -53,7 +53,9 @@ class Follower:
             self._seen = None
             raise unreadable(self._path, getattr(error, "strerror", None) or str(error)) from None
         except LongLineError:
-            raise self._too_large(f"has a line of over {MAX_REQUEST_BYTES // MIB} MiB") from None
+            raise self._too_large(
+                f"has a line with one value of over {MAX_REQUEST_BYTES // MIB} MiB"
+            ) from None
         except MemoryError:
             self._reader = None
             raise self._too_large("does not fit in memory") from None

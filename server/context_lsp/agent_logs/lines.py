@@ -18,16 +18,21 @@ _YIELDING_DECODER = json.JSONDecoder(parse_constant=lambda name: None, object_ho
 
 
 class LongLineError(Exception):
-    """A line is longer than any request may be."""
+    """A line holds one value that is longer than any request may be."""
 
 
 def lines(file: BinaryIO) -> Iterator[bytes]:
-    """From where `file` stands. A long line is measured before it is held in memory."""
+    """From where `file` stands. A long line is measured before it is held in memory.
+
+    It may be a whole document, so what is limited is a stretch in which no object ends.
+    """
     while line := file.readline(MIB):
         if len(line) == MIB and not line.endswith(b"\n"):
-            start = file.tell() - MIB
+            start = closed_at = file.tell() - MIB
             while (more := file.readline(MIB)) and not more.endswith(b"\n"):
-                if file.tell() - start > MAX_REQUEST_BYTES:
+                if b"}" in more:
+                    closed_at = file.tell()
+                elif file.tell() - closed_at > MAX_REQUEST_BYTES:
                     raise LongLineError
             length = file.tell() - start
             file.seek(start)
