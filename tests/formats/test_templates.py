@@ -49,6 +49,9 @@ def test_the_template_does_refuse():
         ("gemma3:4b", "ollama", "user"),
         ("mistral-small", "openai-chat", "system"),
         ("my-local-model", "openai-chat", "user"),
+        ("gpt-3.5-turbo", "openai-chat", "user"),
+        ("claude-distill-12b", "openai-chat", "user"),
+        ("gpt-4o", "ollama", "user"),
     ],
 )
 def test_every_request_of_a_long_conversation_renders(model, format, role, strategy):
@@ -65,6 +68,16 @@ def test_every_request_of_a_long_conversation_renders(model, format, role, strat
                 assert f"Task {number}" in prompt(prepared["body"]["messages"])
             server("append", sessionId=session, messages=[assistant(filler(150, number))])
         assert prepared["breakdown"]["checkpoints"] > 1
+
+
+@pytest.mark.parametrize("strategy", ["window", "chain"])
+async def test_a_synced_history_renders_though_its_summary_was_to_be_system_text(editor, strategy):
+    settings = {"strategy": strategy, "summaryRole": "system", "chain": CHAIN}
+    messages = [user(f"Start the {strategy}"), *steps(14, 300)]
+    synced = await editor.call(
+        "sync", model="gemma-3", window=4000, settings=settings, body={"messages": messages}
+    )
+    assert synced["changed"] and strategy in prompt(synced["body"]["messages"])
 
 
 async def test_for_a_strict_model_the_clients_own_history_is_mended_too(editor):

@@ -39,7 +39,7 @@ class Tool(Struct, frozen=True):
     format: str = ""
 
 
-class NativeSystem(Struct, frozen=True):
+class NativeSystem(Struct, frozen=True, omit_defaults=True):
     """What a request held before its history, but for `tools`: a body in `format`.
 
     That is its system text, and any reference to context that the provider stores.
@@ -47,6 +47,8 @@ class NativeSystem(Struct, frozen=True):
 
     format: str
     body: Json
+    # Stubs for the results that the stored context waits for, to be sent once those are compacted.
+    answers: tuple[Json, ...] = ()
 
 
 class Preamble(Struct, frozen=True):

@@ -7,6 +7,7 @@ from context_lsp.formats.bodies import (
     split_body,
     summary_item,
     system_texts,
+    with_answers,
     with_head_system,
     with_history,
 )
@@ -49,6 +50,7 @@ __all__ = [
     "tool_faults",
     "unwrap_replies",
     "usage_of",
+    "with_answers",
     "with_head_system",
     "with_history",
 ]

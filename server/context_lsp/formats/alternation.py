@@ -7,6 +7,8 @@ result is not a turn: the assistant must speak again before the user does.
 import re
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from context_lsp.core.message import Message, Text
 from context_lsp.core.request import Line
 from context_lsp.formats.base import CONTINUE, OPENING, Format
@@ -15,7 +17,8 @@ UNDERSTOOD = "Understood."
 SUMMARY_FOLLOWS = "[What came next is summarized below.]"
 
 _STRICT = re.compile(r"(?:mi[sx]|minis|devs|codes|magis|pix|vox)tral|gemma|llama-?2")
-_LENIENT = re.compile(r"gpt-\d|(?:^|/)o\d|claude|gemini")
+# Local servers often answer to `gpt-3.5-turbo`, and open models are named after their teachers.
+_LENIENT = re.compile(r"(?:^|[/.:])(?:(?:chat)?gpt-[4-9]|o\d|claude|gemini)(?!.*\db\b)")
 
 
 def is_strict(model: str) -> bool:
@@ -30,7 +33,8 @@ def alternating(
     A local model may have any name, so only the hosted ones are known not to need it.
     """
     strict = is_strict(model)
-    if not strict and (_LENIENT.search(model) or not format.uses_templates):
+    is_hosted = format.serves_hosted_models and _LENIENT.search(model)
+    if not strict and (is_hosted or not format.uses_templates):
         yield from lines
         return
     everywhere = strict and not as_given
@@ -39,7 +43,7 @@ def alternating(
         is_summary = line.place == "summary"
         if line.message.role == "system" and (everywhere or (strict and is_summary)):
             written = format.written(Message("user", line.message.parts))
-            line = written[0] if written else line
+            line = replace(written[0], place=line.place) if written else line
         role = line.message.role
         if everywhere or at_gap or is_summary:
             if role == "user" and last in ("user", "tool"):

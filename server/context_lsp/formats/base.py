@@ -59,6 +59,7 @@ class Format(ABC):
     results_hold_media = True
     # Whether servers of open models take it, and pass it through the model's chat template.
     uses_templates = False
+    serves_hosted_models = True
     # Whether the model is told the name and description of a deferred tool.
     lists_deferred_tools = False
     # The key that names the server, in a tool that stands for a whole MCP server.

@@ -4,20 +4,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 
-from context_lsp.core.message import Media, Message, Other, Text, Weight
+from msgspec.structs import replace
+
+from context_lsp.core.message import Media, Message, Text, Weight
 from context_lsp.core.request import Line, NativeSystem, Preamble, Rendering, Request
 from context_lsp.core.view import Item, Summary
 from context_lsp.formats.alternation import alternating, is_strict
 from context_lsp.formats.base import OPENING, REFERENCE, Format
 from context_lsp.formats.caching import marks_in, with_lost_mark, with_moving_mark, without_marks
 from context_lsp.formats.fields import as_list, as_object, at_path, objects, wrong_type
-from context_lsp.formats.history import Rules, arrange_steps
+from context_lsp.formats.history import Rules, arrange_steps, replace_parts
+from context_lsp.formats.pairing import is_reference
 from context_lsp.formats.table import TABLE, format_named, parse_message
 from context_lsp.formats.tools import read_tool, shown_functions, tools_for
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.results import Notice
 from context_lsp.protocol.setup import Instruction
 from context_lsp.protocol.wire import Json
+
+_COMPACTED = "[This result was compacted into the summary.]"
 
 
 def split_body(format: str, body: object, where: str = "body") -> Request:
@@ -40,6 +45,7 @@ def split_body(format: str, body: object, where: str = "body") -> Request:
     native = NativeSystem(format, system) if system else None
     if head:
         native = with_head_system(native, format, head)
+    native = with_answers(native, history[len(head) :], f"{where}.{own.history_key}", len(head))
     tools = objects(own.listed_tools(request), f"{where}.tools")
     for tool, path in tools:
         read_tool(tool, path)
@@ -67,6 +73,8 @@ def render(
     model, key = model.lower(), own.history_key
     rules = Rules(own.drops_stale_thinking(model, preamble.options), bool(_stored(own, head)))
     lines = arrange_steps(own, items, rules)
+    if preamble.native and preamble.native.format == format:
+        lines = _answered(own, preamble.native.answers, lines)
     if moved and (not lines or lines[0].message.role != "user"):
         lines.insert(0, own.user_line(OPENING))
     lines = _in_order(own, model, own.repair(model, lines))
@@ -105,6 +113,8 @@ def with_history(
         # System text has a slot of its own here, which is not ours to change.
         items = [summary_item(i.summary, "user", i.weight) if i.summary else i for i in items]
     lines = arrange_steps(own, items, rules)
+    if rules.has_stored_context:
+        lines = _answered(own, _answer_stubs(own, given[len(head) :], "body", len(head)), lines)
     lines = _in_order(own, model, own.repair(model, lines) if repair else lines, not repair)
     history = with_lost_mark(own, lines, marks_in(given[len(head) :]))
     return body | {own.history_key: [*head, *history]}
@@ -120,9 +130,37 @@ def _stored(format: Format, body: Json) -> Json:
     return {key: body[key] for key in format.stored_keys if body.get(key)}
 
 
+def with_answers(
+    native: NativeSystem | None, raws: Sequence[Json], where: str, first: int = 0
+) -> NativeSystem | None:
+    """Note what `raws`, which come before any reply, give to calls that the provider stores."""
+    if native is None or not _stored(own := format_named(native.format), native.body):
+        return native
+    new = [raw for raw in _answer_stubs(own, raws, where, first) if raw not in native.answers]
+    return replace(native, answers=(*native.answers, *new))
+
+
+def _answer_stubs(format: Format, raws: Sequence[Json], where: str, first: int) -> Iterator[Json]:
+    for index, raw in enumerate(raws, first):
+        message = parse_message(format.name, raw, f"{where}[{index}]")
+        if message.role == "assistant":
+            return
+        if any(result.call_id for result in message.results):
+            yield replace_parts(format.name, raw, message, {0: _COMPACTED})
+
+
+def _answered(format: Format, stubs: Iterable[Json], lines: list[Line]) -> list[Line]:
+    """The provider refuses a request that leaves a stored call without its result."""
+    if not stubs or not any(line.place == "summary" for line in lines):
+        return lines
+    present = {result.call_id for line in lines for result in line.message.results}
+    read = map(format.line, stubs)
+    return [*(each for each in read if each.message.results[0].call_id not in present), *lines]
+
+
 def _notices(stored: list[str], lines: Sequence[Line], loses_marks: bool) -> Iterator[Notice]:
     parts = [part for line in lines for part in line.message.parts if type(part) is not Text]
-    if any(type(part) is Other and part.kind == REFERENCE for part in parts):
+    if is_reference(Message("assistant", tuple(parts))):
         stored = [*stored, REFERENCE]
     if stored:
         yield Notice(
@@ -154,7 +192,8 @@ def with_head_system(native: NativeSystem | None, format: str, raws: list[Json])
     own = format_named(format)
     system, key = _system_in(own, native), own.history_key
     if own.has_system_role:
-        return NativeSystem(format, system | {key: [*system.get(key, ()), *raws]})
+        answers = native.answers if native and native.format == format else ()
+        return NativeSystem(format, system | {key: [*system.get(key, ()), *raws]}, answers)
     texts = [parse_message(format, raw).prose for raw in raws]
     return NativeSystem(format, _with_texts(own, system, texts))
 

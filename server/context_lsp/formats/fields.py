@@ -1,6 +1,7 @@
 """Reading the fields of a provider's JSON, with errors that name the field."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from context_lsp.core.request import Function
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.wire import Json
 
+_DATA_URL = re.compile(r"data:[\w/+.-]{1,80};base64,[\w+/=-]*")
 SCHEMA_KEYS = (
     "parameters",
     "input_schema",
@@ -131,7 +133,8 @@ def unknown_fields(holder: Json, known: frozenset[str]) -> str:
     if known.issuperset(holder):
         return ""
     unknown = {key: value for key, value in holder.items() if value and key not in known}
-    return json_text(unknown) if unknown else ""
+    # A picture's bytes are never read as text.
+    return _DATA_URL.sub("", json_text(unknown)) if unknown else ""
 
 
 def wrong_type(value: object, expected: str, where: str) -> InvalidParamsError:

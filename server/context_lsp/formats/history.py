@@ -15,9 +15,9 @@ from msgspec.structs import replace
 from context_lsp.core.message import Call, Media, Message, Other, Part, Reasoning, Result, Text
 from context_lsp.core.request import Line
 from context_lsp.core.view import Item
-from context_lsp.formats.base import REFERENCE, Format
+from context_lsp.formats.base import Format
 from context_lsp.formats.fields import json_text
-from context_lsp.formats.pairing import Position, pair_calls
+from context_lsp.formats.pairing import Position, is_reference, pair_calls
 from context_lsp.formats.table import format_named
 from context_lsp.formats.writer import is_blank
 from context_lsp.protocol.wire import Json
@@ -101,11 +101,7 @@ class _Arranger:
     def _unpaired(self, orphans: list[Position]) -> Iterator[Position]:
         stored_from = 0 if self._rules.has_stored_context else len(self._items)
         if orphans and stored_from:
-            references = (
-                index
-                for index, item in enumerate(self._items)
-                if any(type(p) is Other and p.kind == REFERENCE for p in item.message.parts)
-            )
+            references = (i for i, item in enumerate(self._items) if is_reference(item.message))
             stored_from = next(references, stored_from)
         for index, number in orphans:
             result = self._items[index].message.parts[number]

@@ -5,12 +5,13 @@ Ids are reused by some servers, so a result always looks for the newest call tha
 A partial result leaves its call open for more, by its id alone.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 from msgspec import Struct
 
-from context_lsp.core.message import Call, Message, Reasoning, Result, Text
+from context_lsp.core.message import Call, Message, Other, Reasoning, Result, Text
+from context_lsp.formats.base import REFERENCE
 
 Position = tuple[int, int]
 """The index of a message, and of a part in it."""
@@ -57,6 +58,7 @@ def legal_cuts(messages: Sequence[Message]) -> list[int]:
             # Some servers reuse their ids.
             starts.clear()
         spans += [(starts.setdefault(link, index), index) for link in message.links]
+    spans += _stored_calls(messages, {index for index, _ in pairing.orphans})
     for first, last in spans:
         changes[first + 1] += 1
         changes[last + 1] -= 1
@@ -70,6 +72,24 @@ def legal_cuts(messages: Sequence[Message]) -> list[int]:
 
 def is_lone_reasoning(message: Message) -> bool:
     return bool(message.parts) and all(type(part) is Reasoning for part in message.parts)
+
+
+def is_reference(message: Message) -> bool:
+    return any(type(part) is Other and part.kind == REFERENCE for part in message.parts)
+
+
+def _stored_calls(messages: Sequence[Message], orphans: set[int]) -> Iterator[tuple[int, int]]:
+    """A result with no call may answer any reference in the reply before it."""
+    first = None
+    for index, message in enumerate(messages if orphans else ()):
+        if message.role == "user" or (
+            message.role == "assistant" and index and messages[index - 1].role == "tool"
+        ):
+            first = None
+        if first is None and is_reference(message):
+            first = index
+        elif first is not None and index in orphans:
+            yield first, index
 
 
 def _settled(messages: Sequence[Message], pairing: Pairing) -> int:

@@ -10,7 +10,7 @@ from context_lsp.core.usage import Usage
 from context_lsp.formats.anthropic import reading, rules, writing
 from context_lsp.formats.anthropic.api import AnthropicApi
 from context_lsp.formats.base import COMMON_KEYS, Format
-from context_lsp.formats.fields import objects_in, without
+from context_lsp.formats.fields import at_path, objects_in, without
 from context_lsp.formats.writer import NO_PARAMETERS, definition
 from context_lsp.protocol.wire import Json
 
@@ -51,7 +51,6 @@ class Anthropic(Format):
     write = staticmethod(writing.write)
     edit = staticmethod(writing.edit)
     as_seen = staticmethod(rules.as_seen)
-    drops_stale_thinking = staticmethod(rules.drops_stale_thinking)
 
     def recognises(self, raw: Json) -> bool:
         keys = {key for each in (raw, *objects_in(raw.get("content"))) for key in each}
@@ -107,6 +106,9 @@ class Anthropic(Format):
         requests = usage.get("server_tool_use")
         is_summed = isinstance(requests, dict) and any(requests.values())
         return None if is_summed else super().context_size(usage)
+
+    def drops_stale_thinking(self, model: str, options: Json) -> bool:
+        return rules.drops_stale_thinking(model, at_path(options, "thinking.type") == "enabled")
 
     def max_images(self, window: int) -> int:
         return 600 if window > 200_000 else 100

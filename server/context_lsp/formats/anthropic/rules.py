@@ -8,9 +8,8 @@ from msgspec.structs import replace
 from context_lsp.core.message import Other, Text, Weight
 from context_lsp.core.request import Function, Line
 from context_lsp.formats.base import CONTINUE, OPENING, Format
-from context_lsp.formats.fields import at_path, json_text, objects_in, without
+from context_lsp.formats.fields import json_text, objects_in, without
 from context_lsp.formats.writer import definition, is_blank, says_nothing
-from context_lsp.protocol.wire import Json
 
 _VERSION = re.compile(r"claude-(?:[a-z]+-)?(\d\d?)(?!\d)(?:[-.](\d\d?)(?!\d))?")
 _NEWEST = (99, 0)
@@ -23,13 +22,12 @@ def version_of(model: str) -> tuple[int, int] | None:
     return _NEWEST if "claude" in model else None
 
 
-def drops_stale_thinking(model: str, options: Json) -> bool:
+def drops_stale_thinking(model: str, has_budget: bool) -> bool:
     """From 5.1 on, thinking is refused after a changed history. Adaptive thinking needs none.
 
     But with a fixed budget, the only kind before 4.6, a tool loop must come back with its thinking.
     """
     version = version_of(model)
-    has_budget = at_path(options, "thinking.type") == "enabled"
     if version is None:
         return not has_budget
     return version >= ((5, 1) if has_budget else (4, 6))

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from context_lsp.core.message import Result
 from context_lsp.core.request import Function, Line
+from context_lsp.formats.anthropic.rules import drops_stale_thinking
 from context_lsp.formats.base import COMMON_KEYS, Format
 from context_lsp.formats.chat import reading, writing
 from context_lsp.formats.chat.api import ChatApi
@@ -38,8 +39,9 @@ class Chat(Format):
     budget_paths = ("reasoning.max_tokens", "thinking.budget_tokens", "thinking_budget")
     known_keys = COMMON_KEYS.union(
         ("tool_calls", "tool_call_id", "function_call", "refusal", "annotations", "audio"),
-        ("image_url", "video_url", "input_audio", "file", "extra_content", "reasoning_details"),
+        ("image_url", "video_url", "input_audio", "file", "extra_content"),
         reading.REASONING_KEYS,
+        reading.SIGNED_KEYS,
     )
     results_hold_media = False
     uses_templates = True
@@ -88,11 +90,18 @@ class Chat(Format):
             return [{"role": "function", "name": result.name, "content": result.text}]
         return super().write_result(result, call)
 
+    def drops_stale_thinking(self, model: str, options: Json) -> bool:
+        """A gateway hands Claude's signed thinking back to Anthropic."""
+        has_budget = any(at_path(options, path) for path in self.budget_paths)
+        return "claude" in model and drops_stale_thinking(model, has_budget)
+
     def repair(self, model: str, lines: Sequence[Line]) -> Iterator[Line]:
         signs = wants_signatures(model)
         for line in lines:
             if has_no_content(line.message):
-                continue
+                if not line.message.extra:
+                    continue
+                line = replace(line, raw=line.raw | {"content": ""})
             if line.raw.get("tool_calls") in ([], {}):
                 line = replace(line, raw=without(line.raw, "tool_calls"))
             if signs and line.raw.get("tool_calls") and not _is_signed(line):

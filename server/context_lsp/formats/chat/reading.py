@@ -12,6 +12,7 @@ from context_lsp.formats.fields import (
     arguments_text,
     as_object,
     at_path,
+    json_text,
     objects,
     objects_in,
     optional_object,
@@ -24,6 +25,8 @@ from context_lsp.protocol.wire import Json
 _ROLES: dict[str, Role] = {**ROLES, "developer": "system", "tool": "tool", "function": "tool"}
 # OpenAI returns no reasoning here, but compatible servers do.
 REASONING_KEYS = ("reasoning_content", "reasoning")
+# Where OpenRouter and LiteLLM keep its signed form.
+SIGNED_KEYS = ("reasoning_details", "thinking_blocks")
 
 
 def read_message(raw: Json, where: str) -> Message:
@@ -44,9 +47,9 @@ def read_message(raw: Json, where: str) -> Message:
         parts.append(_function("", legacy, f"{where}.function_call"))
     if raw.get("audio"):
         parts.append(Other("audio", str(at_path(raw, "audio.transcript") or "[audio]")))
-    if details := objects_in(raw.get("reasoning_details")):
-        # OpenRouter gives the text in both places.
-        texts = (each.get("text") or each.get("summary") or "" for each in details)
+    if details := [each for key in SIGNED_KEYS for each in objects_in(raw.get(key))]:
+        # They give the text in both places.
+        texts = (d.get("text") or d.get("summary") or d.get("thinking") or "" for d in details)
         text = "" if _reasoning(raw) else "".join(map(str, texts))
         parts.append(Reasoning(text, "".join(str(each.get("data") or "") for each in details)))
     return Message(role, tuple(parts), name)
@@ -95,6 +98,8 @@ def _call(call: Json, where: str) -> Call:
     kind = optional_string(call, "type", where)
     if kind and call.get("function") is None and isinstance(call.get(kind), dict):
         tool, inside = call[kind], f"{where}.{kind}"
+        if kind != "custom" and "name" not in tool:
+            return Call(call_id, kind, json_text(tool))
         key = "input" if "input" in tool else "arguments"
         return Call(call_id, string(tool, "name", inside), arguments_text(tool, key, inside))
     inside = f"{where}.function"

@@ -1,5 +1,5 @@
 from context_lsp.core.message import Call, Media, Message, Part, Reasoning, Result, Text
-from context_lsp.formats.chat.reading import REASONING_KEYS, read_content
+from context_lsp.formats.chat.reading import REASONING_KEYS, SIGNED_KEYS, read_content
 from context_lsp.formats.fields import json_text, without
 from context_lsp.formats.writer import (
     NO_OUTPUT,
@@ -41,6 +41,8 @@ def edit(raw: Json, message: Message, changes: Changes) -> Json:
     start = int(bool(parts) and type(parts[0]) is Reasoning)
     if start and 0 in changes:
         edited = without(edited, *REASONING_KEYS)
+    if type(parts[-1]) is Reasoning and len(parts) - 1 in changes:
+        edited = without(edited, *SIGNED_KEYS)
     content = raw.get("content")
     if isinstance(content, str):
         if start in changes:
@@ -82,6 +84,9 @@ def _rewrite(block: Json, old: Part, new: Part) -> Json:
         return block | {"id": new.id}
     if block.get("function") is None:
         kind = block["type"]
+        if "name" not in block[kind]:
+            # Of a call whose shape we do not know, nothing can be left out.
+            return block | {"id": new.id}
         key = "input" if "input" in block[kind] else "arguments"
         return block | {"id": new.id, kind: block[kind] | {key: new.arguments}}
     return block | {"id": new.id, "function": block["function"] | _function(new)}

@@ -84,7 +84,7 @@ def _part(part: Json, where: str) -> Part:
     for name in ("inlineData", "fileData"):
         if (value := part.get(key := spelled(part, name))) is not None:
             return _media(as_object(value, f"{where}.{key}"), f"{where}.{key}", part)
-    kinds = [key for key, value in part.items() if value and key not in _BESIDE]
+    kinds = [key for key, value in part.items() if (value or value == {}) and key not in _BESIDE]
     if kinds:
         return other(kinds[0], part)
     return Reasoning("", signature) if signature else Text("")

@@ -45,6 +45,7 @@ class Ollama(Format):
     usage_paths = (("prompt_eval_count",), ("eval_count",))
     known_keys = COMMON_KEYS | {"thinking", "images", "tool_calls", "tool_name", "tool_call_id"}
     uses_templates = True
+    serves_hosted_models = False
     tool_name = max_bytes = None
 
     def read(self, raw: Json, where: str) -> Message:
