@@ -226,7 +226,7 @@ def test_idle_sessions_leave_memory_and_only_shown_logs_are_followed(home, tmp_p
             write_log(log, 1)
             followed.append(server("import", path=str(log), follow=True)["sessionId"])
         server("close", sessionId=followed[-1])
-        sizes_once(lambda _: len(server.open_sessions) == 3)
+        sizes_once(lambda _: followed[0] not in server.open_sessions)
         before = listed(followed[0])
         for log in logs:
             write_log(log, 1, "a", 1)
@@ -234,6 +234,91 @@ def test_idle_sessions_leave_memory_and_only_shown_logs_are_followed(home, tmp_p
         assert (sizes[0], sizes[4]) == (before, before)
         assert server("breakdown", sessionId=followed[0])["used"] == sizes[2]
 
-        assert idle not in server.open_sessions
+        monkeypatch.setattr(registry, "IDLE_SECONDS", 0)
+        sizes_once(lambda _: idle not in server.open_sessions)
         other("append", sessionId=idle, messages=[user("Hello"), assistant("Hi")])
         sizes_once(lambda _: any(told["sessionId"] == idle for told in server.told[-3:]))
+
+
+def test_a_slow_change_gets_in_between_another_servers_appends(home):
+    def append_until(done):
+        for _ in range(5000):
+            two("append", sessionId=session, messages=[user("More")])
+            if done.is_set():
+                return True
+        return False
+
+    with Connection(home) as one, Connection(home) as two, ThreadPoolExecutor() as pool:
+        session = new_session(one, turns(1000, 20), window=10**7)
+        one("compact", sessionId=session)
+        two("append", sessionId=session, messages=[user("Warm")])
+        appending = pool.submit(append_until, done := threading.Event())
+        assert one("undo", sessionId=session)["checkpoint"]["undone"]
+        done.set()
+        assert appending.result()
+
+
+def test_a_change_that_was_sent_before_shutdown_is_stored(home):
+    with Connection(home) as server:
+        session = new_session(server, turns(200))
+        server.start("context/rewind", sessionId=session, toId=2)
+        server.send({"id": "last", "method": "shutdown"})
+        server.send({"method": "exit"})
+        assert server.process.wait(60) == 0
+    with Connection(home) as server:
+        assert server("get", sessionId=session)["lastId"] == 2
+
+
+def test_a_request_that_is_cancelled_during_its_write_goes_no_further(home):
+    refusal = {"status": 400, "body": "This model's maximum context length is 8192 tokens."}
+    with Connection(home) as server:
+        session, other = new_session(server, turns(100)), new_session(server)
+        with closing(sqlite3.connect(home / "sessions.db")) as writer:
+            writer.execute("BEGIN IMMEDIATE")
+            request = server.start("context/prepare", sessionId=session, rejected=refusal)
+            threading.Event().wait(0.5)
+            server.send({"method": "$/cancelRequest", "params": {"id": request}})
+            server("breakdown", sessionId=other)
+        assert server("breakdown", sessionId=session)["state"] != "compacting"
+        assert server("checkpoints", sessionId=session)["checkpoints"] == []
+
+
+def test_a_request_after_a_delete_or_a_close_sees_it(home):
+    with Connection(home) as one, Connection(home) as two:
+        deleted, closed, shown = (new_session(one, turns(50)) for _ in range(3))
+        one.start("context/delete", sessionId=deleted)
+        with pytest.raises(RequestError, match="no session"):
+            one("get", sessionId=deleted)
+        reading = one.start("context/timeline", sessionId=closed)
+        one.start("context/close", sessionId=closed)
+        one.answer_to(reading)
+        for session in (closed, shown):
+            two("append", sessionId=session, messages=[user("More")])
+        assert next_told(one, "context/didChange")["sessionId"] == shown
+
+
+def test_other_sessions_do_not_end_the_following_of_a_log(home, tmp_path):
+    write_log(log := tmp_path / "log.jsonl", 1)
+    with Connection(home) as server:
+        session = server("import", path=str(log), follow=True)["sessionId"]
+        for _ in range(registry.MOST_OPEN + 1):
+            new_session(server)
+        threading.Event().wait(2 * registry.POLL_SECONDS)
+        write_log(log, 1, "a", 1)
+        assert next_told(server, "context/didChange")["sessionId"] == session
+
+
+async def test_a_fork_shows_a_pin_that_came_after_the_compaction(editor):
+    chat = await editor.session(*turns(20))
+    await chat.compact(targetTokens=600)
+    await chat("pin", id=6, pinned=True)
+    assert turns(20)[5]["content"] in text_in(await (await chat.fork()).body())
+
+
+async def test_an_update_that_changes_nothing_starts_no_compaction(editor):
+    chat = await editor.session(user(filler(8500)), window=10_000, systemPrompt="Be brief.")
+    await chat.idle()
+    before = len(chat.news())
+    await chat("update", systemPrompt="Be brief.")
+    await chat.idle()
+    assert len(chat.news()) == before > 0

@@ -30,6 +30,12 @@ Handler = Callable[[Any], Awaitable[Any]]
 PARSE_ERROR, INVALID_REQUEST, NO_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
 INTERNAL_ERROR, NOT_INITIALIZED, CANCELLED, FAILED = -32603, -32002, -32800, -32803
 
+# A shutdown cancels these, which may wait for a model or another program. It waits for the rest.
+_MAY_TAKE_MINUTES = (
+    *(f"context/{name}" for name in ("compact", "prepare", "sync", "import", "discover")),
+    types.WORKSPACE_EXECUTE_COMMAND,
+)
+
 _encode = json.JSONEncoder(separators=(",", ":"), default=msgspec.to_builtins).encode
 
 
@@ -43,6 +49,9 @@ class Protocol(LanguageServerProtocol):
         # The requests whose params and results bypass the converter.
         self.plain_handlers: dict[str, Handler] = {}
         self._asked: dict[str, asyncio.Future[Any]] = {}
+        self._brief: set[asyncio.Future[Any]] = set()
+        # A shutdown and all after it, while earlier requests finish.
+        self._held: list[Any] = []
         self._ids = (f"server-{number}" for number in count(1))
 
     def receive(self, frame: Any) -> None:
@@ -58,6 +67,8 @@ class Protocol(LanguageServerProtocol):
         elif not isinstance(frame.get("method"), str) or frame.get("jsonrpc") != "2.0":
             problem = 'Expected `jsonrpc: "2.0"` and a `method`.'
             self._answer(message_id, error=_error(INVALID_REQUEST, problem))
+        elif self._held or (frame["method"] == types.SHUTDOWN and self._brief):
+            self._held.append(frame)
         elif message_id is None:
             self._take_notification(frame["method"], frame.get("params"))
         elif refusal := self._take_request(message_id, frame["method"], frame.get("params")):
@@ -97,6 +108,8 @@ class Protocol(LanguageServerProtocol):
             task = asyncio.ensure_future(handler({} if params is None else params))
             self._request_futures[message_id] = task  # type: ignore[assignment]
             task.add_done_callback(lambda done: self._finish(message_id, done))
+            if method not in _MAY_TAKE_MINUTES:
+                self._brief.add(task)
             return None
         if method not in self.fm.features and method not in self.fm.builtin_features:
             return _error(NO_METHOD, f"There is no method {method[:100]!r}.")
@@ -145,6 +158,11 @@ class Protocol(LanguageServerProtocol):
             self._answer(message_id, error=_error_of(error))
         else:
             self._answer(message_id, result=done.result())
+        self._brief.discard(done)
+        if not self._brief:
+            held, self._held = self._held, []
+            for frame in held:
+                self.receive(frame)
 
     def _send_handler_result(self, future: Future[Any], *, msg_id: int | str) -> None:
         error = None if future.cancelled() else future.exception()

@@ -49,7 +49,7 @@ def export(conversation: Conversation) -> Json:
 
 
 async def update(session: Session, params: UpdateParams) -> BreakdownResult:
-    def record(conversation: Conversation) -> None:
+    def record(conversation: Conversation) -> StoredSetup:
         new = configured(conversation.state.setup, params, limits, conversation.defaults)
         # The window of an agent's log is often a guess, and the user may know better.
         if new.follows and params == UpdateParams(session_id=session.id, window=new.window):
@@ -57,12 +57,14 @@ async def update(session: Session, params: UpdateParams) -> BreakdownResult:
         else:
             conversation.check_writable()
         record_setup(conversation, new)
+        return new
 
     async with session.in_order():
         old = await session.read(lambda conversation: conversation.state.setup, quick=True)
         limits = await find_limits(old, params, session.host.secret, assume=bool(old.follows))
-        await session.commit(record)
-    session.scheduler.quiet_below = 0 if params.plan is None else session.scheduler.quiet_below
-    switched = (session.breakdown.model, session.breakdown.window) != (old.model, old.window)
+        new = await session.commit(record)
+    if replace(new, plan=old.plan, title=old.title) != old:
+        session.scheduler.quiet_below = 0
+    switched = (new.model, new.window) != (old.model, old.window)
     compact_if_due(session, "modelSwitch" if switched else "threshold")
     return BreakdownResult(breakdown=session.breakdown)

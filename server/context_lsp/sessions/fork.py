@@ -53,14 +53,17 @@ def copy_history(source: Conversation, copy: Conversation, at_id: int, numbers: 
         known = [weights[entry_id] for entry_id in run] if weighed else []
         title = "" if copy.state.first_words else state.first_words
         copy.record(Appended(run, known, key, epoch, masks, title=title))
-    for entry_id in sorted(state.pins):
-        if entry_id <= at_id:
-            copy.record(Pinned(entry_id, True))
+    pins = {entry_id for entry_id in state.pins if entry_id <= at_id}
+    for entry_id in sorted(pins - state.late_pins):
+        copy.record(Pinned(entry_id, True))
     for original in (state.checkpoints[number] for number in numbers):
         if reaches(original) <= at_id:
             edits = tuple(_moved(edit, source, copy) for edit in original.edits)
             moved = replace(original, edits=edits, last_id=min(original.last_id, at_id))
             checkpoints.record(copy, moved, source.memory(original.number))
+    # No summary holds these, so they come after the summaries here too.
+    for entry_id in sorted(pins & state.late_pins):
+        copy.record(Pinned(entry_id, True))
     # What another agent adds to its requests is not in those of whoever goes on from its log.
     if state.calibration and state.calibration.hidden_tools is None:
         copy.record(Calibrated(state.calibration))

@@ -9,8 +9,10 @@ import asyncio
 import logging
 import secrets
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from context_lsp.protocol.errors import UserError
@@ -18,7 +20,7 @@ from context_lsp.protocol.results import DidDelete
 from context_lsp.protocol.wire import Json
 from context_lsp.sessions.conversation import Conversation
 from context_lsp.sessions.host import Host
-from context_lsp.sessions.session import Session
+from context_lsp.sessions.session import Session, in_thread
 from context_lsp.store.database import Database
 
 POLL_SECONDS = 0.2
@@ -52,14 +54,14 @@ class Registry:
         """`fill` records the first events. If it fails, nothing is left."""
         # Digits cost the same number of tokens in every id, and so does a path that holds one.
         session_id = f"s{secrets.randbelow(10**12):012}"
-        number = await asyncio.to_thread(self.database.add_session, session_id)
+        number = await in_thread(partial(self.database.add_session, session_id), cancellable=False)
         session = self._session(session_id, number)
         try:
             await session.commit(fill)
         except BaseException:
             with suppress(UserError):
                 self.database.folder(session_id).delete()
-                await asyncio.to_thread(self.database.erase, number)
+                await in_thread(partial(self.database.erase, number))
             raise
         self._keep(session).announce()
         return session
@@ -81,21 +83,23 @@ class Registry:
                 self._update(session_id)
 
     def release(self, session_id: str) -> None:
-        """The client no longer shows it."""
-        if not ((session := self._open.get(session_id)) and session.is_busy):
-            for table in (self._open, self._logs, self._idle):
-                table.pop(session_id, None)
+        """The client no longer shows it. It leaves memory once it is not at work."""
+        self._logs.pop(session_id, None)
+        self._idle.pop(session_id, None)
+        if session := self._open.get(session_id):
+            session.is_shown = False
+            if not session.is_busy:
+                del self._open[session_id]
 
     async def delete(self, session_id: str) -> bool:
         """It reads no event, so that a damaged session can be deleted too."""
-        session = self._open.get(session_id)
-        async with session.in_order() if session and session.is_busy else nullcontext():
-            if deleted := await asyncio.to_thread(self.database.hide, session_id):
+        async with self.get(session_id).in_order(opened=False):
+            if deleted := await in_thread(partial(self.database.hide, session_id), False):
                 self._forget(session_id)
             return deleted
 
-    async def erase(self) -> None:
-        await asyncio.to_thread(self.database.erase_hidden)
+    async def erase(self, rewrite: bool = False) -> None:
+        await in_thread(partial(self.database.erase_hidden, rewrite))
 
     def close(self) -> None:
         if self._timer:
@@ -122,6 +126,8 @@ class Registry:
     def _keep(self, session: Session) -> Session:
         self._open[session.id], session.last_used = session, time.monotonic()
         self._idle.pop(session.id, None)
+        if not session.is_shown:
+            session.reopen(self._opened)
         self._timer = self._timer or asyncio.get_running_loop().call_later(POLL_SECONDS, self._poll)
         return session
 
@@ -134,7 +140,9 @@ class Registry:
     def _poll(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(POLL_SECONDS, self._poll)
         self._drop_idle()
-        seen = self._idle | {key: each.seq for key, each in self._open.items() if each.seq}
+        seen = self._idle | {
+            key: each.seq for key, each in self._open.items() if each.seq and each.is_shown
+        }
         try:
             heads = self.database.heads([*seen]) if seen else {}
         except UserError as error:
@@ -147,13 +155,16 @@ class Registry:
                 self._update(session_id)
 
     def _drop_idle(self) -> None:
-        """Of logs, those beyond the most that stay open. Of the rest, also those long unused."""
-        surplus, long_ago = len(self._open) - MOST_OPEN, time.monotonic() - IDLE_SECONDS
-        for place, session in enumerate([*self._open.values()]):
-            unused = session.last_used < long_ago and session.id not in self._logs
-            if (place < surplus or unused or not session.seq) and not session.is_busy:
+        """Logs have a limit of their own, and stay open however long they are quiet."""
+        long_ago, places = time.monotonic() - IDLE_SECONDS, Counter[bool]()
+        for session in [*reversed(self._open.values())]:
+            is_log = session.id in self._logs
+            places[is_log] += 1
+            is_idle = places[is_log] > MOST_OPEN or (session.last_used < long_ago and not is_log)
+            is_watched = session.is_shown and session.seq
+            if (is_idle or not is_watched) and not session.is_busy:
                 self.release(session.id)
-                if session.seq:
+                if is_watched:
                     self._idle[session.id] = session.seq
 
     def _update(self, session_id: str) -> None:

@@ -225,7 +225,7 @@ class Service:
     async def delete(self, given: params.DeleteParams) -> None:
         if not await self._sessions.delete(given.session_id):
             raise unknown_session(given.session_id)
-        await self._sessions.erase()
+        await self._sessions.erase(rewrite=True)
 
     async def delete_all(self, session_ids: list[str]) -> None:
         for session_id in session_ids:
@@ -233,7 +233,7 @@ class Service:
                 raise unknown_session(session_id)
         for session_id in session_ids:
             await self._sessions.delete(session_id)
-        await self._sessions.erase()
+        await self._sessions.erase(rewrite=True)
 
     async def older_than(self, days: float) -> list[results.SessionInfo]:
         today, day = datetime.now(UTC), timedelta(days=1)
@@ -244,7 +244,7 @@ class Service:
         old = [each for each in await self.older_than(days) if each.synced or not synced_only]
         deleted = [each for each in old if await self._sessions.delete(each.session_id)]
         if deleted or not synced_only:
-            await self._sessions.erase()
+            await self._sessions.erase(rewrite=not synced_only)
         return deleted
 
     async def _change(

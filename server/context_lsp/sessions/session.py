@@ -2,8 +2,8 @@
 
 Both run a function on the conversation as the log has it now, one at a time and in the order of
 the calls, in a thread unless it is quick. `commit` then stores what the function recorded, in one
-short transaction. If another process wrote first, the function runs again on the new state; if
-anything fails, nothing has changed.
+short transaction. If another process wrote first, it claims the session, so that it cannot lose for
+ever, and the function runs again on the new state. If anything fails, nothing has changed.
 """
 
 import asyncio
@@ -11,7 +11,9 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import NamedTuple, TypeVar
+from weakref import WeakSet
 
 from msgspec.structs import replace
 
@@ -31,12 +33,16 @@ from context_lsp.sessions.scheduler import (
 )
 from context_lsp.sessions.summarizer import Summarizer
 from context_lsp.store.connections import BusyError
-from context_lsp.store.database import Change, Database
+from context_lsp.store.database import Base, Change, Database
 
 T = TypeVar("T")
 
 # Far more than the cores, since a thread that waits for the store must not hold up other sessions.
 _THREADS = ThreadPoolExecutor(64)
+# Tasks that were cancelled during a write. They end at their next step, if they have one.
+_CANCELLED: WeakSet[object] = WeakSet()
+# A process that dies with a claim holds up the others for this long.
+_CLAIM_SECONDS = 10
 
 
 class _Status(NamedTuple):
@@ -68,6 +74,7 @@ class Session:
         self.chain = Chain()
         # Settings for this process alone.
         self.overrides: Json = {}
+        self.is_shown = True
         self.last_used = time.monotonic()
         # How many of the log's events this process has seen.
         self.seq = 0
@@ -76,7 +83,6 @@ class Session:
         self._number = number
         self._opened = opened
         self._is_new = number is not None
-        self._is_closed = False
         self._conversation: Conversation | None = None
         self._status: _Status | None = None
         self._announced: Breakdown | None = None
@@ -100,15 +106,21 @@ class Session:
             return make(conversation), conversation.take_change(), conversation.listing()
 
         async with self.in_order():
-            while True:
-                (result, change, listing), status = await self._run(draft, quick)
-                if not change.events or await self._write(change, listing, quick):
-                    self._publish(status)
-                    return result
-                await self.until_free()
+            claim, seconds = None, _CLAIM_SECONDS
+            try:
+                while True:
+                    (result, change, listing), status = await self._run(draft, quick)
+                    if not change.events or await self._write(change, listing, quick, claim):
+                        self._publish(status)
+                        return result
+                    claim = await self._claim(seconds)
+                    seconds *= 2
+            finally:
+                if claim and self._number:
+                    await in_thread(partial(self._database.unclaim, self._number, claim), False)
 
     @asynccontextmanager
-    async def in_order(self) -> AsyncIterator[None]:
+    async def in_order(self, opened: bool = True) -> AsyncIterator[None]:
         """Later calls wait until this block ends. It serves a verb that awaits something else."""
         if self._holder is asyncio.current_task():
             yield
@@ -118,7 +130,7 @@ class Session:
             async with self._lock:
                 self._holder = asyncio.current_task()
                 try:
-                    if self._opened:
+                    if opened and self._opened:
                         await self._opened(self)
                         self._opened = None
                     yield
@@ -174,11 +186,7 @@ class Session:
         return bool(self._callers) or self.scheduler.phase != "idle"
 
     def announce(self) -> None:
-        if (
-            self._status
-            and not self._is_closed
-            and (breakdown := self.breakdown) != self._announced
-        ):
+        if self._status and self.is_shown and (breakdown := self.breakdown) != self._announced:
             self._announced = breakdown
             self.host.changed(DidChange(session_id=self.id, breakdown=breakdown))
 
@@ -186,11 +194,17 @@ class Session:
         self.announce()
         self.host.compacted(news)
 
+    def reopen(self, opened: Callable[["Session"], Awaitable[None]]) -> None:
+        self.is_shown, self._opened = True, opened
+
     def close(self) -> None:
-        self._is_closed = True
+        self.is_shown = False
         self.scheduler.stop()
 
     async def _run(self, work: Callable[[Conversation], T], quick: bool) -> tuple[T, _Status]:
+        if (task := asyncio.current_task()) in _CANCELLED:
+            _CANCELLED.discard(task)
+            raise asyncio.CancelledError
         layers, known = (self._defaults(), self.overrides), self._conversation
 
         def run(head: int | None = None) -> tuple[T, _Status]:
@@ -206,7 +220,7 @@ class Session:
         try:
             if quick and known and known.is_ready(head := self._head(), layers):
                 return run(head)
-            outcome = await _in_thread(run)
+            outcome = await in_thread(run)
             self._head()
             return outcome
         except BaseException:
@@ -215,20 +229,28 @@ class Session:
                 self._conversation = None
             raise
 
-    async def _write(self, change: Change, listing: Json, quick: bool) -> bool:
+    async def _claim(self, seconds: float) -> float:
+        assert self._number
+        take = partial(self._database.claim, self._number, seconds)
+        while not (claim := await in_thread(take, cancellable=False)):
+            await self.refresh()
+            await asyncio.sleep(0.005)
+        return claim
+
+    async def _write(self, change: Change, listing: Json, quick: bool, claim: float | None) -> bool:
         conversation, self._conversation, number = self._conversation, None, self._number
         assert conversation and number
 
         def write(wait: bool = True) -> bool:
-            folder = conversation.folder
-            return self._database.commit(number, self.seq, change, listing, folder, wait)
+            base = Base(number, self.seq, claim)
+            return self._database.commit(base, change, listing, conversation.folder, wait)
 
         written = None
         if quick:
             with suppress(BusyError):
                 written = write(wait=False)
         if written is None:
-            written = await _in_thread(write, cancellable=False)
+            written = await in_thread(write, cancellable=False)
         if written:
             self._conversation, self.seq, self._is_new = conversation, conversation.state.seq, False
         return written
@@ -243,8 +265,8 @@ class Session:
     def _head(self) -> int:
         """How many events the log has. It raises if the session is unknown, or was deleted."""
         self._number = self._number or self._database.find_session(self.id)
-        head = self._database.head(self._number) if self._number else 0
-        if not (head or self._is_new):
+        head = self._database.head(self._number) if self._number else None
+        if head is None or not (head or self._is_new):
             if self._number:
                 # This process may have written a file since the other removed them.
                 self._database.folder(self.id).delete()
@@ -264,7 +286,7 @@ def _status_of(conversation: Conversation) -> _Status:
     return _Status(breakdown, basis_of(conversation), compacts_itself(conversation))
 
 
-async def _in_thread(work: Callable[[], T], cancellable: bool = True) -> T:
+async def in_thread(work: Callable[[], T], cancellable: bool = True) -> T:
     """A thread cannot be stopped, so even a cancelled caller waits until it has let go."""
     future, cancelled = asyncio.wrap_future(_THREADS.submit(work)), None
     while not future.done():
@@ -275,4 +297,6 @@ async def _in_thread(work: Callable[[], T], cancellable: bool = True) -> T:
     if cancelled and cancellable:
         future.exception()
         raise cancelled
+    if cancelled:
+        _CANCELLED.add(asyncio.current_task())
     return future.result()

@@ -5,12 +5,13 @@ session, which is one whose `seq` is 0; a deleted session is hidden, and then er
 """
 
 import json
+import sqlite3
 import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -45,6 +46,14 @@ class Change(msgspec.Struct):
     prefixes: dict[int, int] = {}
 
 
+class Base(NamedTuple):
+    """What a change was made on: a session with `seq` events, and perhaps a claim on it."""
+
+    session: int
+    seq: int
+    claim: float | None
+
+
 class Database:
     def __init__(self, home: Path | None) -> None:
         self._home = home
@@ -73,10 +82,10 @@ class Database:
         )
         return dict(self._query(statement, encode(session_ids)))
 
-    def head(self, session: int) -> int:
-        """0 if it has been deleted."""
+    def head(self, session: int) -> int | None:
+        """0 while it is hidden, and `None` once it is erased."""
         rows = self._query("SELECT seq FROM sessions WHERE number = ?", session)
-        return rows[0][0] if rows else 0
+        return rows[0][0] if rows else None
 
     def listings(self) -> list[tuple[str, Json]]:
         if not self._connections.exists():
@@ -137,10 +146,23 @@ class Database:
         with self._connections.transaction(wait):
             pass
 
-    def commit(
-        self, session: int, seq: int, change: Change, listing: Json, folder: Folder, wait: bool
-    ) -> bool:
-        """`False`, with nothing changed, if the session's log no longer ends at `seq`."""
+    def claim(self, session: int, seconds: float) -> float | None:
+        """Keeps other writers off a session, until a commit with this claim or for `seconds`."""
+        with self._connections.transaction() as connection:
+            now = time.time()
+            taken = connection.execute(
+                "UPDATE sessions SET claimed_until = ? WHERE number = ? AND claimed_until < ?",
+                (now + seconds, session, now),
+            )
+            return now + seconds if taken.rowcount else None
+
+    def unclaim(self, session: int, claim: float) -> None:
+        statement = "UPDATE sessions SET claimed_until = 0 WHERE number = ? AND claimed_until = ?"
+        self._query(statement, session, claim)
+
+    def commit(self, base: Base, change: Change, listing: Json, folder: Folder, wait: bool) -> bool:
+        """`False`, with nothing changed, if the session has moved on, or another claims it."""
+        session, seq, claim = base
         events = [
             (session, number, _packed(msgspec.to_builtins(event, str_keys=True)))
             for number, event in enumerate(change.events, seq + 1)
@@ -152,13 +174,18 @@ class Database:
             self._connections.transaction(wait) as connection,
         ):
             run, run_many = connection.execute, connection.executemany
-            head = seq + len(events), encode(listing), session, seq
-            if not run(
-                "UPDATE sessions SET seq = ?, listing = ? WHERE number = ? AND seq = ?", head
-            ).rowcount:
+            is_ours = run(
+                "UPDATE sessions SET seq = ?, listing = ?, claimed_until = 0"
+                " WHERE number = ? AND seq = ? AND (claimed_until = ? OR claimed_until < ?)",
+                (seq + len(events), encode(listing), session, seq, claim, time.time()),
+            ).rowcount
+            if is_ours and holder not in (None, session):
+                moved = run("UPDATE entries SET session = ? WHERE session = ?", (session, holder))
+                # After a long sleep, another process may have erased them as abandoned.
+                is_ours = moved.rowcount + len(rows) == len(change.entries)
+            if not is_ours:
+                connection.rollback()
                 return False
-            if holder not in (None, session):
-                run("UPDATE entries SET session = ? WHERE session = ?", (session, holder))
             run_many("INSERT INTO entries VALUES (?, ?, ?, ?)", ((session, *row) for row in rows))
             run_many("INSERT INTO events VALUES (?, ?, ?)", events)
             run_many("INSERT INTO memories VALUES (?, ?, ?)", memories)
@@ -178,8 +205,11 @@ class Database:
             statement = "UPDATE sessions SET seq = 0, listing = 0 WHERE number = ? AND seq"
             return bool(connection.execute(statement, (number,)).rowcount)
 
-    def erase_hidden(self) -> None:
-        """Erases what was deleted or abandoned, and gives its space back."""
+    def erase_hidden(self, rewrite: bool) -> None:
+        """Erases what was deleted or abandoned, and gives its space back.
+
+        A store of format 1 shrinks only after one `rewrite`, which holds up other writers.
+        """
         if not self._connections.exists():
             return
         for number, session_id in self._query(
@@ -189,10 +219,12 @@ class Database:
             self.folder(session_id).delete()
             self.erase(number)
         with self._connections.borrowed() as connection:
-            # A store of format 1 must be rewritten once before it can shrink in steps.
-            if connection.execute("PRAGMA auto_vacuum").fetchall() == [(0,)]:
-                connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
-            while connection.execute("PRAGMA freelist_count").fetchall() != [(0,)]:
+            shrinks = connection.execute("PRAGMA auto_vacuum").fetchall() != [(0,)]
+            if rewrite and not shrinks:
+                # It needs room for a copy. Without that, the freed pages are still used again.
+                with suppress(sqlite3.OperationalError):
+                    connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+            while shrinks and connection.execute("PRAGMA freelist_count").fetchall() != [(0,)]:
                 connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
                 _let_others_write()
             # The write-ahead file still holds the text.

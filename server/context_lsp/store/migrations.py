@@ -43,6 +43,7 @@ STEPS: list[list[str]] = [
             PRIMARY KEY (session, length)
         ) WITHOUT ROWID""",
         "CREATE INDEX prefixes_by_hash ON prefixes (hash)",
+        "ALTER TABLE sessions ADD COLUMN claimed_until REAL NOT NULL DEFAULT 0",
     ],
 ]
 
