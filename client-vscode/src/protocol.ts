@@ -152,6 +152,8 @@ export interface Checkpoint {
   path?: string;
   createdAt: string;
   undone: boolean;
+  byAgent?: boolean;
+  estimated?: boolean;
 }
 
 export interface CheckpointResult {

@@ -12,6 +12,7 @@ from context_lsp.cli.usage import draw_warnings
 from context_lsp.core.wording import counted
 from context_lsp.protocol.results import Checkpoint, SessionInfo
 from context_lsp.protocol.workspace import NOT_SHOWN, DiscoverResult, McpServer
+from context_lsp.sessions.checkpoints import cause_of
 
 
 def draw_sessions(sessions: Sequence[SessionInfo]) -> RenderableType:
@@ -31,8 +32,8 @@ def draw_checkpoints(checkpoints: Sequence[Checkpoint]) -> RenderableType:
         (
             str(each.number),
             _local(each.created_at),
-            f"{each.tokens_before:,} → {each.tokens_after:,}",
-            each.trigger,
+            f"{'about ' if each.estimated else ''}{each.tokens_before:,} → {each.tokens_after:,}",
+            cause_of(each),
             each.title + " (undone)" * each.undone,
         )
         for each in checkpoints

@@ -116,6 +116,8 @@ class Compacted(_Event, frozen=True, tag="compacted"):
     last_id: int
     # The agent compacted its own history, so nothing that we do can take it back.
     by_agent: bool = False
+    # Of such a one: the agent did not give both sizes, so they are partly our guess.
+    is_estimated: bool = False
 
 
 class Undone(_Event, frozen=True, tag="undone"):

@@ -69,6 +69,8 @@ class Checkpoint(Wire, kw_only=True):
     path: str | None = None
     created_at: str
     undone: bool
+    by_agent: bool | None = None
+    estimated: bool | None = None
 
 
 class TimelineEntry(Wire, kw_only=True):

@@ -11,6 +11,7 @@ from context_lsp import formats
 from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.params import AppendParams
 from context_lsp.protocol.results import AppendResult
+from context_lsp.protocol.wire import Json
 from context_lsp.sessions.compact import compact_if_due
 from context_lsp.sessions.configure import record_setup
 from context_lsp.sessions.conversation import Conversation
@@ -42,6 +43,7 @@ async def append(session: Session, params: AppendParams, recalled: Collection[in
         head = [] if state.ids else list(takewhile(lambda a: a.message.role == "system", arrivals))
         if head:
             _add_to_system_prompt(conversation, head)
+        _note_answers(conversation, messages)
         ids = record_arrivals(
             conversation,
             arrivals[len(head) :],
@@ -75,6 +77,16 @@ def _repeated(conversation: Conversation, params: AppendParams, digest: str) -> 
             "timeline, and append again.",
         )
     return None
+
+
+def _note_answers(conversation: Conversation, messages: Sequence[Json]) -> None:
+    """Results that open the history may answer calls which the provider stores."""
+    state = conversation.state
+    native = formats.with_answers(state.setup.native, messages, "messages")
+    if native != state.setup.native:
+        roles = (entry.message.role for entry in conversation.entries(state.ids))
+        if "assistant" not in roles:
+            record_setup(conversation, replace(state.setup, native=native))
 
 
 def _add_to_system_prompt(conversation: Conversation, head: Sequence[Arrival]) -> None:

@@ -105,7 +105,14 @@ def preview_of(checkpoint: Compacted) -> Checkpoint:
         tokens_after=checkpoint.tokens_after,
         created_at=checkpoint.created_at,
         undone=False,
+        by_agent=checkpoint.by_agent or None,
+        estimated=checkpoint.is_estimated or None,
     )
+
+
+def cause_of(checkpoint: Checkpoint) -> str:
+    """Most agents do not say who asked, and then the trigger is `manual` for want of another."""
+    return "agent" if checkpoint.by_agent and checkpoint.trigger == "manual" else checkpoint.trigger
 
 
 def _markdown(checkpoint: Checkpoint) -> str:
@@ -115,8 +122,10 @@ def _markdown(checkpoint: Checkpoint) -> str:
         fence = "`" * (1 + max(map(len, re.findall("``+", summary)), default=2))
         summary = f"{fence}markdown\n{summary}\n{fence}"
     title, author = (_MARKUP.sub(r"\\\1", t) for t in (checkpoint.title, checkpoint.summarizer))
+    about = "about " if checkpoint.estimated else ""
     return (
         f"# Checkpoint {checkpoint.number}: {title}\n\n"
-        f"{checkpoint.created_at} · {checkpoint.trigger} · written by {author} · "
-        f"from {checkpoint.tokens_before:,} to {checkpoint.tokens_after:,} tokens\n\n{summary}\n"
+        f"{checkpoint.created_at} · {cause_of(checkpoint)} · written by {author} · "
+        f"from {about}{checkpoint.tokens_before:,} to {checkpoint.tokens_after:,} tokens"
+        f"\n\n{summary}\n"
     )

@@ -44,8 +44,10 @@ def export(conversation: Conversation) -> Json:
     if setup.envelope is None:
         return {"model": setup.model} | conversation.render().body
     envelope = setup.envelope | ({"model": setup.model} if "model" in setup.envelope else {})
-    items = conversation.items()
-    return formats.with_history(setup.format, setup.model, envelope, items, repair=True)
+    # A compacted message may have held a cache mark, or the answer to a stored call.
+    key, entries = formats.history_key(setup.format), conversation.entries(conversation.state.ids)
+    body = envelope | {key: [*envelope[key], *(entry.raw for entry in entries)]}
+    return formats.with_history(setup.format, setup.model, body, conversation.items(), repair=True)
 
 
 async def update(session: Session, params: UpdateParams) -> BreakdownResult:

@@ -153,9 +153,9 @@ def _add_compaction(
     proposal = Proposal((edit,), f"Compacted by {source}", source)
     trigger: Trigger = "threshold" if step.automatic else "manual"
     drafted = checkpoints.drafted(conversation, proposal, trigger)
-    checkpoints.record(
-        conversation, replace(drafted, tokens_before=before, tokens_after=after, by_agent=True)
-    )
+    sized = replace(drafted, tokens_before=before, tokens_after=after, by_agent=True)
+    is_logged = bool(step.tokens_before and step.tokens_after)
+    checkpoints.record(conversation, replace(sized, is_estimated=not is_logged))
     return 0
 
 

@@ -198,7 +198,7 @@ def _record_restart(conversation: Conversation) -> None:
     agent = state.setup.agent or "the client"
     proposal = Proposal((Summary(state.ids[0], state.last_id, ""),), f"Compacted by {agent}", agent)
     checkpoint = checkpoints.drafted(conversation, proposal, "manual")
-    checkpoints.record(conversation, replace(checkpoint, by_agent=True))
+    checkpoints.record(conversation, replace(checkpoint, by_agent=True, is_estimated=True))
 
 
 def _branch(
