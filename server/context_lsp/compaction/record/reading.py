@@ -79,7 +79,16 @@ def read(
         _Turn(said[start:end], answers[end], end == len(said) and not following)
         for start, end in pairwise(starts)
     )
-    return [passage for turn in turns for passage in _turn(turn, horizon) if passage.pieces]
+    passages = [passage for turn in turns for passage in _turn(turn, horizon) if passage.pieces]
+    return sorted([*passages, *_unknown_fields(entries)], key=lambda passage: passage.entry_id)
+
+
+def _unknown_fields(entries: Sequence[Entry]) -> Iterator[Passage]:
+    """Each is named once, since a client may put the same field on every message."""
+    firsts = {each.message.extra.partition(":")[0]: each for each in reversed(entries)}
+    for entry in (each for name, each in firsts.items() if name):
+        text = one_line(f"(other fields) {entry.message.extra}", 100)
+        yield Passage(entry.id, "step", [Piece(text, 0, 3)])
 
 
 def horizon_of(newest_first: Iterable[tuple[int, int]], most: int) -> int:
