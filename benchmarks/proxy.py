@@ -124,7 +124,8 @@ def peer(program: str, upstream: str, home: str) -> None:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [program, "proxy", "--port", str(port), "--openai-api-url", upstream]
-    env = {"HOME": home, "PATH": os.defpath, "HEADROOM_TELEMETRY": "off", "HF_HUB_OFFLINE": "1"}
+    command += ["--no-rate-limit", "--no-telemetry"]
+    env = {"HOME": home, "PATH": os.defpath, "HF_HUB_OFFLINE": "1"}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     url, rounds = f"http://127.0.0.1:{port}", ROUNDS // 4
     with subprocess.Popen(command, env=env, cwd=home, **quiet) as process:

@@ -59,7 +59,7 @@ def test_an_agent_reads_three_windows_in_one_session(name, scripted, make_agent,
     assert scripted.refusals == [] and scripted.of_kind("summary") == []
     turns = scripted.turns
     for path, after in zip(files, [*turns[1:26], *turns[27:]], strict=True):
-        assert f"{path.stem} line150:" in after.text
+        assert f"{path.stem} line75:" in after.text
     assert RULE in turns[-1].text and all("Indent with tabs." in each.text for each in turns)
     [session] = sessions()
     assert (session["agent"], session["folder"]) == (NAMES.get(name, name), str(agent.folder))

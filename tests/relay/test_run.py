@@ -123,7 +123,7 @@ def test_codex_keeps_its_provider(started, tmp_path):
 
 
 def test_gemini_cli_keeps_the_gateway_of_the_user_s_own_file(started):
-    made = started("gemini", {".gemini/.env": "export GOOGLE_GEMINI_BASE_URL='http://g'"})
+    made = started("gemini", {".gemini/.env": "\ufeffexport GOOGLE_GEMINI_BASE_URL='http://g'"})
     assert made.variables == {"GOOGLE_GEMINI_BASE_URL": "via(http://g)"}
 
 

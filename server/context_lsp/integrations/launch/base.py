@@ -53,7 +53,7 @@ class Start(Struct):
 def read_settings(path: Path, parse: Callable[[str], Any]) -> Json:
     """To guess at a file that may name the upstream could send a key to the wrong server."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
         value = parse(text) if text.strip() else {}
     except (FileNotFoundError, NotADirectoryError):
         return {}
