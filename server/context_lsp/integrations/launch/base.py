@@ -58,7 +58,7 @@ def read_settings(path: Path, parse: Callable[[str], Any]) -> Json:
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, RecursionError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not valid"
+        cause = error.strerror if isinstance(error, OSError) else f"it is not valid ({error})"
         raise RequestFailedError("unreadableFile", f"Cannot read {path}: {cause}.") from None
     return value if isinstance(value, dict) else {}
 
