@@ -66,14 +66,8 @@ def compact_if_due(session: Session, trigger: Trigger = "threshold") -> None:
 
 async def compact(
     session: Session, job: Job, is_needed: Callable[[Conversation], bool] = lambda _: True
-) -> Checkpoint | None:
-    """Waits for any compaction under way, and then compacts if that `is_needed` still."""
-    return (await compact_with_reason(session, job, is_needed)).checkpoint
-
-
-async def compact_with_reason(
-    session: Session, job: Job, is_needed: Callable[[Conversation], bool] = lambda _: True
 ) -> CompactResult:
+    """Waits for any compaction under way, and then compacts if that `is_needed` still."""
 
     def tell(
         status: Literal["inProgress", "completed", "failed", "cancelled"],
@@ -87,6 +81,7 @@ async def compact_with_reason(
     scheduler, checkpoint, started = session.scheduler, None, False
     try:
         async with scheduler.turn():
+            # `is_needed` may ask the session, whose figures this brings up to date.
             await session.refresh()
             if not (started := await session.read(is_needed, quick=job.trigger != "chain")):
                 return CompactResult(checkpoint=None, breakdown=session.breakdown)
@@ -115,11 +110,8 @@ async def compact_with_reason(
 
 async def make_draft(session: Session, job: Job) -> Draft:
     def look(conversation: Conversation) -> tuple[Basis, int, OwnModel, _Strategy]:
-        last_change, strategy = (
-            conversation.state.last_change,
-            _strategy(session, conversation, job),
-        )
-        return basis_of(conversation), last_change, OwnModel.of(conversation), strategy
+        strategy, own = _strategy(session, conversation, job), OwnModel.of(conversation)
+        return basis_of(conversation), conversation.state.last_change, own, strategy
 
     basis, last_change, own, propose = await session.read(look)
     fault = None
@@ -134,11 +126,8 @@ async def make_draft(session: Session, job: Job) -> Draft:
                 raise
             session.summarizer.failed(basis, error)
             proposal, fault = await propose(None), str(error)
-    if (
-        not proposal.edits
-        and job.target is not None
-        and (used := session.breakdown.used) > job.target
-    ):
+    used = session.breakdown.used
+    if not proposal.edits and job.target is not None and used > job.target:
         raise RequestFailedError(
             "contextFull",
             f"The request takes {used:,} tokens, and nothing in it can be compacted to reach "
@@ -147,23 +136,9 @@ async def make_draft(session: Session, job: Job) -> Draft:
     return Draft(proposal, basis, last_change, fault)
 
 
-async def land(session: Session, draft: Draft, trigger: Trigger) -> Checkpoint:
-    def record(conversation: Conversation) -> Checkpoint:
-        if basis_of(conversation) != draft.basis:
-            raise OvertakenError
-        checkpoint = checkpoints.drafted(conversation, draft.proposal, trigger)
-        return checkpoints.record(conversation, checkpoint, draft.proposal.memory)
-
-    checkpoint = await session.commit(record)
-    session.chain.landed()
-    return checkpoint
-
-
 def _strategy(session: Session, conversation: Conversation, job: Job) -> _Strategy:
-    settings, goal = (
-        conversation.settings,
-        goal_for(conversation, job.trigger, job.target, job.focus),
-    )
+    settings = conversation.settings
+    goal = goal_for(conversation, job.trigger, job.target, job.focus)
     by_hand = job.trigger == "manual" and job.target is None
     chained = job.trigger == "chain" or (by_hand and settings.strategy == "chain")
     snapshot = take_snapshot(conversation, whole=goal.halves or not chained)
@@ -181,3 +156,15 @@ def _strategy(session: Session, conversation: Conversation, job: Job) -> _Strate
         return await compact_window(snapshot, goal, model, job.progress)
 
     return propose
+
+
+async def land(session: Session, draft: Draft, trigger: Trigger) -> Checkpoint:
+    def record(conversation: Conversation) -> Checkpoint:
+        if basis_of(conversation) != draft.basis:
+            raise OvertakenError
+        checkpoint = checkpoints.drafted(conversation, draft.proposal, trigger)
+        return checkpoints.record(conversation, checkpoint, draft.proposal.memory)
+
+    checkpoint = await session.commit(record)
+    session.chain.landed()
+    return checkpoint

@@ -70,6 +70,7 @@ class Scheduler:
 
     @asynccontextmanager
     async def until_overtaken(self) -> AsyncIterator[None]:
+        # A time-out with no deadline is a scope that another task can cancel.
         scope = self._drafting = asyncio.timeout(None)
         try:
             async with scope:

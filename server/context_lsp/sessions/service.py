@@ -19,7 +19,7 @@ from context_lsp.protocol.setup import Settings, Setup
 from context_lsp.protocol.wire import Json
 from context_lsp.sessions import checkpoints, timeline
 from context_lsp.sessions.append import append
-from context_lsp.sessions.compact import Job, compact_with_reason
+from context_lsp.sessions.compact import Job, compact
 from context_lsp.sessions.configure import record_setup, setup_of
 from context_lsp.sessions.conversation import Conversation
 from context_lsp.sessions.create import create, export, update
@@ -175,7 +175,7 @@ class Service:
         job = Job("manual", given.target_tokens, given.focus or "", progress)
         if given.preview:
             return await self._previews.make(session, job)
-        return await compact_with_reason(session, job)
+        return await compact(session, job)
 
     async def apply_preview(self, given: params.ApplyPreviewParams) -> results.CheckpointResult:
         return await self._previews.apply(self._sessions.get(given.session_id), given)

@@ -44,6 +44,16 @@ STEPS: list[list[str]] = [
         ) WITHOUT ROWID""",
         "CREATE INDEX prefixes_by_hash ON prefixes (hash)",
         "ALTER TABLE sessions ADD COLUMN claimed_until REAL NOT NULL DEFAULT 0",
+        # Without a rowid, each event of over a kilobyte takes a page of its own.
+        "ALTER TABLE events RENAME TO old_events",
+        """CREATE TABLE events (
+            session INTEGER NOT NULL,
+            seq INTEGER NOT NULL,
+            data NOT NULL,
+            PRIMARY KEY (session, seq)
+        )""",
+        "INSERT INTO events SELECT * FROM old_events",
+        "DROP TABLE old_events",
     ],
 ]
 
