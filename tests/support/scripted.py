@@ -260,6 +260,8 @@ class _Handler(BaseHTTPRequestHandler):
     def serve(self):
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.command, self.path, headers, self.read_body())
+        if len(request.raw) < int(headers.get("content-length", 0)):
+            raise ConnectionError("Its sender was killed.")
         request.status, extra, body = self.server.provider.answer(request)
         chunks = body if isinstance(body, list) else [json.dumps(body).encode()]
         request.chunks = tuple(chunks)
