@@ -195,3 +195,10 @@ async def test_an_agents_summary_is_searchable_and_ours_is_not(editor, tmp_path,
     page = await chat("recall", query="came before")
     assert page["ids"] and page["text"].count("What came before") == 1
     assert page["text"].startswith(f"[checkpoint 1, {source}'s summary of all up to entry ")
+
+
+async def test_the_line_that_matches_is_shown_whole(editor):
+    rows = [f"row{number}: {filler(12, number)}" for number in range(20)]
+    chat = await editor.session(user("Read it"), call("a"), result("a", "\n".join(rows)))
+    for number, row in enumerate(rows):
+        assert row in (await chat("recall", query=f"row{number}"))["text"]

@@ -129,12 +129,14 @@ def _start(text: str, within: Passage, hit: Passage, terms: dict[Term, float], l
         for term in terms
         for found in islice(_pattern(term).finditer(text, hit.start, hit.end), _MOST_PLACES)
     ]
+    lead = length // 4
 
     def worth(start: int) -> float:
-        shown = {term for first, last, term in places if start <= first and last <= start + length}
+        # A match at the very end would show without the rest of its line.
+        end = start + length - lead
+        shown = {term for first, last, term in places if start <= first and last <= end}
         return sum(terms[term] for term in shown)
 
-    lead = length // 4
     later = sorted(max(within.start, first - lead) for first, _, _ in places)
     start = max([within.start, *later], key=worth) if places else hit.start
     if start == within.start:
