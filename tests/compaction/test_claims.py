@@ -141,7 +141,8 @@ async def test_a_sentence_deleted_from_a_preview_stays_deleted_and_is_no_note(ed
     await chat("applyPreview", previewId=preview["previewId"], summary=edited)
     await chat.append(*turns(8, start=12))
     summary = (await chat.compact())["summary"]
-    assert "writes both files" in summary and "hunter2" not in summary and "notes" not in summary
+    assert "writes both files" in summary and "hunter2" not in summary
+    assert "## The user's notes" not in summary
 
 
 async def test_a_chain_step_does_not_restate_all_the_users_words(editor):

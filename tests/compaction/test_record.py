@@ -212,6 +212,27 @@ def test_sentences_add_up_to_their_text(language):
     assert "".join(found) == text and max(len(each.encode()) for each in found) <= 400
 
 
+@pytest.mark.parametrize(
+    ("error", "again", "stays"),
+    [
+        ("AssertionError: 3 != 4", "tests/test_tax.py", False),
+        ("AssertionError: 3 != 4", "tests/test_cart.py", True),
+        ("ERROR: file not found", "tests/test_taxes.py", False),
+    ],
+)
+async def test_a_failure_is_not_mended_by_another_target(editor, error, again, stays):
+    summary = await summary_of(
+        editor,
+        user("Run the tests"),
+        call("a", name="bash", command="pytest -q tests/test_tax.py"),
+        result("a", f"Exit code 1\n{error}"),
+        call("b", name="bash", command=f"pytest -q {again}"),
+        result("b", "4 passed"),
+        target=3000,
+    )
+    assert (error in summary) == stays
+
+
 async def test_a_round_that_is_covered_leaves_a_trace(editor):
     calls = [call(f"r{n}", path=f"notes/{n}.txt")["tool_calls"][0] for n in range(60)]
     results = [result(f"r{n}", f"Note {n} says {filler(300, n)}") for n in range(60)]

@@ -18,7 +18,8 @@ _PATCHED = re.compile(r"^\*\*\* (?:(Add|Update|Delete) File|Move to): (.{1,400})
 # Codex's `exec` tool takes a script, which calls the shell.
 _SCRIPTED_COMMAND = re.compile(r"""\bcmd["']?: ?(["'`])((?:\\.|(?!\1)[^\\])*)\1""")
 _ASKS_THE_USER = re.compile(
-    r"\b(?:ask|request) (?:user|human|followup)\b|^question$|\bask questions$"
+    r"\bask (?:user|human|followup)\b|^question$|\bask questions$"
+    r"|\brequest (?:user|human) (?:input|feedback|approval|confirmation|clarification)\b"
 )
 _REFUSAL = re.compile(r"The user doesn't want to .{0,400}?the user said:\s*", re.DOTALL)
 _EXIT_CODE = re.compile(

@@ -1,22 +1,30 @@
 """Text as sentences and terms, by its punctuation and layout, in any language."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from context_lsp.analysis.scripts import UNSPACED
 from context_lsp.core.message import utf8_size
 
+# The ends of a sentence in scripts that put a space after it, and in those that do not.
+_SPACED_STOPS, _UNSPACED_STOPS = ".!?؟۔।॥։።፧။។．", "。！？"
+STOP = rf"[{_SPACED_STOPS}]\s|[{_UNSPACED_STOPS}]"
 # A full stop ends a sentence unless lower case follows, or it follows an initial or an ordinal.
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?؟।])(?<!\b\w\.)(?<!\b\d\d\.)(?=\s+[^\sa-zà-ÿа-я])|(?<=[。！？])(?![”」』）])"
+    rf"(?<=[{_SPACED_STOPS}])(?<!\b\w\.)(?<!\b\d\d\.)(?=\s+[^\sa-zà-ÿά-ώа-џ])"
+    rf"|(?<=[{_UNSPACED_STOPS}])(?![”」』）])|(?<=．)(?={UNSPACED.pattern[1:-1]})"
 )
-_STOP = re.compile(r"[.!?؟।。！？].")
+_INNER_STOP = re.compile(f"[{_SPACED_STOPS}{_UNSPACED_STOPS}].")
 # A command goes on after a backslash.
 _LINE = re.compile(r"\s*[^\n]+(?:(?<=\\)\n[^\n]+)*")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s|\d{1,2}、")
 _HEADING = re.compile(r"#{1,6} |\*\*[^*]{1,80}(?<![.!?。！？])\*\*:?$")
-_WORD = re.compile(r"\w+")
+# Accents and vowel signs, which Python takes for no letters. They are half of a word in Hindi.
+_MARKS = "".join(c for c in map(chr, range(0x300, 0x1E00)) if unicodedata.category(c)[0] == "M")
+_MARK = re.compile(f"[{_MARKS}]")
+_WORD = re.compile(rf"[\w{_MARKS}]+")
 _LOWER_CASE_WORDS = re.sub(rb"\W", b" ", bytes(range(256))).lower()
 _PAIR = re.compile(f"(?={UNSPACED.pattern}{UNSPACED.pattern})")
 # In bytes, which follow tokens more closely than characters do.
@@ -56,6 +64,10 @@ def terms(text: str) -> set[str]:
     return {*_WORD.findall(UNSPACED.sub(" ", text).lower()), *map("".join, _PAIR.findall(text))}
 
 
+def letters(text: str) -> int:
+    return sum(map(str.isalpha, text)) + (0 if text.isascii() else len(_MARK.findall(text)))
+
+
 def size(text: str) -> int:
     """About how many tokens, for where counting them would cost too much."""
     return 1 + utf8_size(text) // 4
@@ -68,7 +80,7 @@ def _layout(line: str) -> Layout:
 
 
 def _split(line: str) -> list[str]:
-    return list(filter(None, _SENTENCE_END.split(line))) if _STOP.search(line) else [line]
+    return list(filter(None, _SENTENCE_END.split(line))) if _INNER_STOP.search(line) else [line]
 
 
 def _joined(line: str) -> list[str]:

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from context_lsp.analysis.names import names_in
 from context_lsp.compaction.contract import Proposal
 from context_lsp.compaction.memory import Memory
-from context_lsp.compaction.record.passages import GAP, Passage
+from context_lsp.compaction.record.passages import GAP, Passage, written
+from context_lsp.compaction.record.reading import quote
 from context_lsp.core.view import Summary
 from context_lsp.protocol.errors import InvalidParamsError
 
@@ -31,10 +32,14 @@ def with_edited_summary(proposal: Proposal, text: str) -> Proposal:
 
 def _edited(memory: Memory, offered: str, edited: str) -> Memory:
     """What the user deleted is forgotten, and what they added or reworded becomes a note."""
+    memory, offered = _with_reworded_requests(memory, offered, edited)
     # An editor may wrap the lines anew, which changes nothing.
     before, after = _unwrapped(offered), _unwrapped(edited)
     record = []
     for passage in memory.record:
+        # Its words alone do not tell, since a "yes" may stand in other lines too.
+        if f" {passage.label} " in before and f" {passage.label} " not in after:
+            continue
         shown = [piece for piece in passage.pieces if _bare(piece.text) in before]
         cut = [piece for piece in shown if _bare(piece.text) not in after]
         if not cut or len(cut) < len(shown):
@@ -66,6 +71,24 @@ def _edited(memory: Memory, offered: str, edited: str) -> Memory:
             lines={key: [x for x in lines[key] if _unwrapped(x) in left] for key in lines},
         ),
     )
+
+
+def _with_reworded_requests(memory: Memory, offered: str, edited: str) -> tuple[Memory, str]:
+    """As if they had been offered so. As notes, they would outrank all that the user said later."""
+    old_lines, record = offered.splitlines(), []
+    new_lines = [line for line in edited.splitlines() if line not in old_lines]
+    for passage in memory.record:
+        old, label = written([passage]), f"{passage.label} "
+        new = next((line for line in new_lines if line.startswith(label)), "")
+        # A line that was only wrapped anew is still there.
+        is_changed = new and old in old_lines and _unwrapped(old) not in _unwrapped(edited)
+        if passage.kind == "user" and is_changed:
+            record.append(quote(passage.entry_id, "user", new[len(label) :], 1.5, passage.speaker))
+            old_lines[old_lines.index(old)] = new
+            new_lines.remove(new)
+        else:
+            record.append(passage)
+    return replace(memory, record=record), "\n".join(old_lines)
 
 
 def _says_more(line: str, record: list[Passage], offered: str) -> bool:

@@ -6,13 +6,14 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from context_lsp.analysis.calls import changed_files
+from context_lsp.analysis.calls import changed_files, one_line
 from context_lsp.analysis.words import user_words
 from context_lsp.compaction.chain.limits import ChainLimits
 from context_lsp.compaction.chain.paragraph import paragraph
 from context_lsp.compaction.chain.passes import PASSES, Span, sections_of, size_of
 from context_lsp.compaction.contract import BUILTIN, NOTHING_TO_GAIN, Proposal, Snapshot
 from context_lsp.compaction.document import pinned_text
+from context_lsp.compaction.record.passages import not_the_users
 from context_lsp.compaction.standing import instructions_in
 from context_lsp.core.message import utf8_size
 from context_lsp.core.view import Entry, Item, Summary, outermost
@@ -109,7 +110,9 @@ def _said(span: Span, verbatim: bool) -> list[str]:
             said.append(words or instructions_in(item.message, opening=True))
         else:
             held = instructions_in(item.message, opening=item.first_id <= span.opening_id)
-            said.append("\n\n".join(filter(None, [held, words * verbatim])))
+            named = words and item.message.role == "user" and item.message.name
+            speaker = f"{one_line(named, 40)}: " if named else ""
+            said.append("\n\n".join(filter(None, [held, (speaker + words) * verbatim])))
     return said
 
 
@@ -164,7 +167,9 @@ async def _gist(
         focus=focus,
         max_tokens=min(_LONGEST_PARAGRAPH, max(_SHORTEST_PARAGRAPH, tokens // 2)),
     )
-    return await write_paragraph(model, task) if task.previous or task.messages else ""
+    if not (task.previous or task.messages):
+        return ""
+    return not_the_users(await write_paragraph(model, task))
 
 
 def _label(span: Span) -> str:

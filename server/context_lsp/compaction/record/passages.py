@@ -20,6 +20,10 @@ LABEL = re.compile(
     rf"^({'|'.join(LABELS.values())})(?: ([^\[\n]{{1,60}}))? \[(\d{{1,9}})\] ", re.MULTILINE
 )
 GAP = " […]"
+# The start of a line that reads like the user's in the record, among the pins, or in the notes.
+_LIKE_THE_USERS = re.compile(
+    r"(?<![^\n\r])[ \t]*(?=User(?: [^\[\n]{0,60})?\[\d+\]|\[\d+\] user\b|#* ?The user's notes)"
+)
 
 
 class Piece(Struct, frozen=True, array_like=True):
@@ -54,6 +58,11 @@ class Passage(Struct, frozen=True, array_like=True):
             text += GAP * (piece.place != following) + piece.text
             following = piece.place + 1
         return (text + GAP * (following < self.length)).lstrip()
+
+
+def not_the_users(text: str) -> str:
+    """Another's text, with each line that could pass for the user's marked as a quotation."""
+    return _LIKE_THE_USERS.sub(r"\g<0>> ", text) if "ser" in text else text
 
 
 def written(passages: Iterable[Passage]) -> str:

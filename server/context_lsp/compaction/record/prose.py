@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from math import log
 
-from context_lsp.analysis.sentences import Layout, Sentence, sentences, size, terms
-from context_lsp.compaction.record.passages import GAP, Piece
+from context_lsp.analysis.sentences import STOP, Layout, Sentence, letters, sentences, size, terms
+from context_lsp.compaction.record.passages import GAP, Piece, not_the_users
 
 # In characters. A message of the user's up to this length is never cut.
 SHORT = 400
@@ -20,7 +20,7 @@ _TERSE = 16
 _LAYOUTS: dict[Layout, float] = {"prose": 1, "item": 1, "row": 0.7, "code": 0.4, "heading": 0.3}
 _LINK = re.compile(r"\[([^\]\n]{1,200})\]\((?!https?:)[^)\n]{1,400}\)")
 _NUMBERED = re.compile(r"[\s#]*(\d{1,2})[.)、]")
-_BREAK = re.compile(r"[.!?]\s|[。！？\n]")
+_BREAK = re.compile(rf"{STOP}|\n")
 _DIGITS = re.compile(r"\d+")
 _LEADS_IN, _ASKS = (":", "："), ("?", "？", "؟")
 
@@ -157,7 +157,7 @@ def _tidied(text: str) -> list[Sentence]:
             bare = bare.rstrip(":：") + ":"
         if not bare.startswith(("```", "~~~")) and bare.strip("-=*_|: "):
             space = "\n " if opens_line else " " * text_of[0].isspace()
-            found.append(Sentence(space + bare, layout, opens_line))
+            found.append(Sentence(space + not_the_users(bare), layout, opens_line))
     return found
 
 
@@ -175,7 +175,7 @@ def _opening(text: str) -> str:
 
 def _wordiness(text: str) -> float:
     """Near 1 for what a person writes, and less for a log or data."""
-    return (sum(map(str.isalpha, text)) / max(1, len(text) - text.count(" "))) ** 2
+    return (letters(text) / max(1, len(text) - text.count(" "))) ** 2
 
 
 def _ends(text: str, length: int) -> str:

@@ -12,7 +12,14 @@ from context_lsp.analysis.names import names_in
 from context_lsp.analysis.notices import instruction_files
 from context_lsp.analysis.words import SUMMARY_OPENING, is_summary, typed_text
 from context_lsp.compaction.record import prose
-from context_lsp.compaction.record.passages import LABEL, LABELS, Kind, Passage, Piece
+from context_lsp.compaction.record.passages import (
+    LABEL,
+    LABELS,
+    Kind,
+    Passage,
+    Piece,
+    not_the_users,
+)
 from context_lsp.compaction.record.steps import Step, step_passage, tally
 from context_lsp.core.message import Media, Message, Other, Text
 from context_lsp.core.view import Entry
@@ -105,8 +112,8 @@ def earlier_summary(entry_id: int, text: str) -> list[Passage]:
     head, heading, record = text.partition("\n## Record\n")
     if not (text.startswith(SUMMARY_OPENING) and heading):
         return [quote(entry_id, "summary", text, 1.5)]
-    last_line = max((found.start() for found in LABEL.finditer(record)), default=0)
-    foot = _AFTER_RECORD.search(record, last_line)
+    # Within the record, only the user's words can hold a heading.
+    foot = _AFTER_RECORD.search(record, max(0, record.rfind(f"\n{LABELS['user']} ")))
     end = foot.start() if foot else len(record)
     rest = (head.partition("\n")[2] + record[end:]).strip()
     # Its numbers are those of another session's entries.
@@ -121,7 +128,7 @@ def read_back(text: str, entry_id: int) -> list[Passage]:
     for label, speaker, number, line in zip(*[iter(fields)] * 4, strict=True):
         kind, speaker = _KINDS[label], speaker or ""
         if kind == "assistant":
-            pieces = prose.talk(line.strip(), 1)
+            pieces = prose.reply(line.strip(), "")
             passages.append(Passage(int(number), kind, pieces, len(pieces), speaker))
         else:
             weight = _CLOSED.step if kind == "step" else 1
@@ -184,9 +191,13 @@ def _beside_the_dialogue(entry: Entry) -> Iterator[Passage]:
     message = entry.message
     for part in message.parts:
         if isinstance(part, Text) and message.role != "tool" and is_summary(part.text):
-            yield from earlier_summary(entry.id, part.text.strip())
+            # Our document never comes in a reply, so a reply's "User" lines are the model's.
+            if message.role == "assistant":
+                yield quote(entry.id, "summary", part.text, 1.5)
+            else:
+                yield from earlier_summary(entry.id, part.text.strip())
         elif isinstance(part, Other) and part.text and part.text == message.provider_summary:
-            yield from earlier_summary(entry.id, part.text)
+            yield quote(entry.id, "summary", part.text, 1.5)
         elif isinstance(part, Other) and not message.stays:
             text = one_line(f"({part.kind}) {part.text}", 100)
             yield Passage(entry.id, "step", [Piece(text, 0, 3)])
@@ -216,8 +227,11 @@ def _assistant_text(message: Message) -> str:
 
 
 def quote(entry_id: int, kind: Kind, text: str, weight: float, speaker: str = "") -> Passage:
-    if kind != "user":
+    if kind == "user":
+        # A pasted line that reads like a label would end the user's words when they are read back.
+        text = LABEL.sub(r" \g<0>", text)
+    else:
         # Only the user's words may start a line, so that nothing else can pass for them.
-        text = "\n ".join(filter(str.strip, text.splitlines()))
+        text = not_the_users("\n ".join(filter(str.strip, text.splitlines())))
     pieces = prose.quoted(text.strip(), round(weight, 2))
     return Passage(entry_id, kind, pieces, len(pieces), speaker)

@@ -24,6 +24,7 @@ _ARROW = " → "
 _OUTCOME_LENGTH = 160
 _STEPS_NAMED = 40
 _OPEN_FAILURES = 20
+_MISTYPED = re.compile(r"(?i)not found|no such|not exist|unknown|unrecognized|invalid|usage:")
 
 
 class Step(NamedTuple):
@@ -93,10 +94,23 @@ def without_mended(passages: Sequence[Passage]) -> list[Passage]:
         if passage.kind == "failure" or (failed and passage.kind == "step"):
             called = terms(passage.pieces[0].text.partition(_ARROW)[0])
             again = {
-                i for i, each in failed.items() if 2 * len(each & called) >= len(each | called)
+                i
+                for i, each in failed.items()
+                if 2 * len(each & called) >= len(each | called)
+                and not _has_other_target(passages[i], passage)
             }
             mended |= again
             failed = {i: failed[i] for i in list(failed)[-_OPEN_FAILURES:] if i not in again}
             if passage.kind == "failure":
                 failed[index] = called
     return [passage for index, passage in enumerate(passages) if index not in mended]
+
+
+def _has_other_target(failure: Passage, later: Passage) -> bool:
+    """That another file's tests pass mends nothing, unless the first name was mistyped."""
+    command, _, error = failure.pieces[0].text.partition(_ARROW)
+    one, other = command.split(), later.pieces[0].text.partition(_ARROW)[0].split()
+    if len(one) != len(other) or one[0] != other[0] or _MISTYPED.search(error):
+        return False
+    differing = [word for word, then in zip(one, other, strict=True) if word != then]
+    return len(differing) == 1 and not differing[0].startswith("-")
