@@ -6,16 +6,15 @@ import shlex
 import shutil
 from typing import get_args
 
-import click
 import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import fields
 
 from benchmarks.stdio import Connection
-from context_lsp.cli.program import program
 from context_lsp.core.settings import EffectiveSettings
 from context_lsp.protocol import methods, results, setup
 from context_lsp.protocol.errors import Reason
+from tests.compatibility.commands import offered_options
 from tests.support.exchange import replay
 from tests.support.manual import ROOT, blocks
 from tests.support.terminal import run, run_json
@@ -77,10 +76,8 @@ def test_the_protocol_page_names_every_method_field_reason_and_warning():
 def test_every_setting_option_and_command_is_named():
     assert missing_from("docs/settings.md", keys(EffectiveSettings)) == set()
     assert missing_from("docs/chain.md", keys(setup.ChainSettings)) == set()
-    context = click.Context(program)
-    every = [program.get_command(context, name) for name in program.list_commands(context)]
-    options = [name for each in every for p in each.params for name in p.opts]
-    assert missing_from("docs/cli.md", (name for name in options if name[0] == "-")) == set()
+    options = [name for names in offered_options().values() for name in names]
+    assert missing_from("docs/cli.md", options) == set()
     commands = json.loads(text_of("client-vscode/package.json"))["contributes"]["commands"]
     titles = {command["title"].rstrip(".…") for command in commands}
     assert {title for title in titles if title not in text_of("docs/editors.md")} == set()

@@ -4,15 +4,19 @@ Usage: python -m tests.compatibility.record NAME
 """
 
 import json
+import os
 import shutil
 import sqlite3
 import sys
 import tempfile
+import zlib
 from contextlib import closing
 from pathlib import Path
 
 from benchmarks.stdio import Connection
+from tests.compatibility.commands import COMMANDS, offered_options, outcomes
 from tests.support.exchange import any_like, outcome_of
+from tests.support.logs import claude_reply, claude_user
 from tests.support.talk import (
     assistant,
     call,
@@ -32,16 +36,23 @@ UNSTABLE = {
     *("createdAt", "updatedAt", "path", "outputPath", "revision", "message", "label"),
     *("used", "percent", "tokens", "tokensBefore", "tokensAfter", "maxOutputTokens"),
     *("systemPrompt", "instructions", "systemTools", "mcpTools", "messages", "freeSpace"),
-    *("summary", "title", "text"),
+    *("summary", "title", "text", "reason", "cost", "peak"),
 }
 # What was stored must come back as it was.
 UNSTABLE_IN_STORE = {"breakdown", "path", "outputPath", "tokens", "maxOutputTokens"}
 WORKSPACE = {"AGENTS.md": "Use tabs.\n", ".mcp.json": '{"mcpServers": {"db": {"command": "db"}}}'}
+SYNCED = [*turns(12, 40), user("Go on.")]
 
 
 def lay_out(folder):
     """The files that the exchange reads."""
-    for name, text in (WORKSPACE | {"chat.json": json.dumps(turns(1, 5))}).items():
+    log = [claude_user("1", "Why is it late?"), claude_reply("2", "The clocks changed.", 5000)]
+    files = {
+        "chat.json": json.dumps(turns(1, 5)),
+        "long.json": json.dumps({"model": "gpt-4o", "messages": turns(30)}),
+        "log.jsonl": "".join(json.dumps(record) + "\n" for record in log),
+    }
+    for name, text in (WORKSPACE | files).items():
         (folder / name).write_text(text)
 
 
@@ -62,6 +73,8 @@ class Recorder:
         return {key: self.promised(key, each) for key, each in value.items()}
 
     def promised(self, key, value):
+        if key == "error":
+            return {name: each for name, each in value.items() if name != "message"}
         if key in self.unstable and (key == "breakdown" or not isinstance(value, dict | list)):
             return any_like(value)
         if key != "body":
@@ -143,12 +156,43 @@ def converse(ask):
     ask("get", sessionId=imported)
     ask("discover", root=".")
     ask("agentSessions", root=".")
+    keep_own_history(ask)
+    log = {"sessionId": ask("import", path="log.jsonl")["sessionId"]}
+    ask("explain", **log)
+    ask("close", **log)
+    ask("discover", root=".", agent="codex")
+    ask("conversations", roots=["."])
+    ask("watch", roots=["."], **main, hold=True)
+
+
+def keep_own_history(ask):
+    client = {"conversation": "c1", "agent": "panel", "window": 16_000}
+
+    def sync(messages, **params):
+        return ask("sync", body={"model": "gpt-4o", "messages": messages}, **client, **params)
+
+    first = sync(SYNCED[:1])
+    synced = {"sessionId": first["sessionId"]}
+    sync(SYNCED, usage={"prompt_tokens": 15, "completion_tokens": 9}, prepareId=first["prepareId"])
+    ask("compact", **synced)
+    sync(SYNCED)
+    sync([*SYNCED[:3], assistant("Otherwise."), user("And so?")])
+    ask("sync", body={"messages": []})
 
 
 def read_back(ask):
     for session in sorted(each["sessionId"] for each in ask.server("list")["sessions"]):
         for method in ("get", "timeline", "checkpoints", "prepare"):
             ask(method, sessionId=session)
+    # It must find its session again, by hashes that an earlier version stored.
+    ask("sync", body={"model": "gpt-4o", "messages": SYNCED}, conversation="c1", window=16_000)
+    del ask.steps[-1]["result"]["prepareId"]
+
+
+def without(folder, data):
+    if isinstance(data, str):
+        return data.replace(folder, "")
+    return zlib.compress(zlib.decompress(data).replace(folder.encode(), b""))
 
 
 def record(target):
@@ -156,15 +200,23 @@ def record(target):
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch, "home")
         lay_out(Path(scratch))
+        os.environ.update(HOME=scratch, CONTEXT_LSP_HOME=str(Path(scratch, "commands")))
+        commands = Recorder(None, UNSTABLE)
+        for arguments, outcome in zip(COMMANDS, outcomes(COMMANDS, scratch), strict=True):
+            commands.steps.append({"arguments": arguments} | commands.loose(outcome))
         with Connection(home, cwd=scratch) as server:
             converse(exchange := Recorder(server, UNSTABLE))
         with closing(sqlite3.connect(home / "sessions.db", isolation_level=None)) as database:
             # A fixture names no folder of the machine that made it, and has no write-ahead log.
-            database.execute("UPDATE events SET data = replace(data, ?, '')", [scratch])
+            database.create_function("without_folder", 2, without)
+            for table in ("events", "memories"):
+                database.execute(f"UPDATE {table} SET data = without_folder(?, data)", [scratch])
             database.execute("VACUUM")
         shutil.copytree(home, target / "home", ignore=shutil.ignore_patterns("search-*"))
         with Connection(home) as server:
             read_back(contents := Recorder(server, UNSTABLE_IN_STORE))
+    commands.save(target / "commands.jsonl")
+    (target / "options.json").write_text(json.dumps(offered_options(), indent=1) + "\n")
     exchange.save(target / "exchange.jsonl")
     contents.save(target / "contents.jsonl")
 

@@ -1,14 +1,16 @@
 """What each released version offered still works, and what it stored still opens."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 
 from benchmarks.stdio import Connection
+from tests.compatibility.commands import offered_options, outcomes
 from tests.compatibility.record import lay_out
 from tests.support.editor import check_prepared
-from tests.support.exchange import read_steps, replay
+from tests.support.exchange import as_far_as, read_steps, replay
 from tests.support.talk import text_in, turns
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/exchange.jsonl"))
@@ -40,3 +42,15 @@ def test_its_store_opens_whole_and_its_sessions_go_on(release, home):
             check_prepared("openai-chat", prepared := server("prepare", **session))
             for kept in ("Never touch prod.", "Agreed.", "Mend the export", "Ship on Friday."):
                 assert kept in text_in(prepared["body"])
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+def test_its_commands_take_the_same_options_and_print_the_same_fields(release, tmp_path):
+    offered = offered_options()
+    for command, options in json.loads((release / "options.json").read_text()).items():
+        assert set(options) <= set(offered[command]), command
+    lay_out(tmp_path)
+    steps = read_steps(release / "commands.jsonl")
+    commands = [step.pop("arguments") for step in steps]
+    for command, step, outcome in zip(commands, steps, outcomes(commands, tmp_path), strict=True):
+        assert as_far_as(step, outcome) == step, command

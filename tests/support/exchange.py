@@ -32,7 +32,7 @@ def renamed(value, handles, key=None):
         return {name: renamed(each, handles, name) for name, each in value.items()}
     if isinstance(value, list):
         return [renamed(each, handles) for each in value]
-    return handles.get(("sessionId" if key == "parentId" else key, value), value)
+    return handles.get(("sessionId" if key in ("parentId", "forkOf") else key, value), value)
 
 
 def as_far_as(expected, actual):
