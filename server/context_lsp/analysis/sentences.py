@@ -64,6 +64,11 @@ def terms(text: str) -> set[str]:
     return {*_WORD.findall(UNSPACED.sub(" ", text).lower()), *map("".join, _PAIR.findall(text))}
 
 
+def is_word(term: str) -> bool:
+    """Unlike a number or an identifier."""
+    return term.isalpha() or (not term.isascii() and letters(term) == len(term))
+
+
 def letters(text: str) -> int:
     return sum(map(str.isalpha, text)) + (0 if text.isascii() else len(_MARK.findall(text)))
 

@@ -13,7 +13,7 @@ from math import log
 
 from msgspec.structs import replace
 
-from context_lsp.analysis.sentences import letters, size, terms
+from context_lsp.analysis.sentences import is_word, size, terms
 from context_lsp.compaction.record.passages import Passage, Piece
 from context_lsp.compaction.record.prose import ANSWERED, OPENING
 from context_lsp.core.message import utf8_size
@@ -108,7 +108,7 @@ class Ranking:
 def _messages(passages: Sequence[Passage], held: dict[_Key, set[str]]) -> list[_Key]:
     """Where not all fit: the first, the latest, and those that are unlike the others."""
     indexes = [index for index, passage in enumerate(passages) if passage.kind in _QUOTED]
-    words = {index: {t for t in held[index, 0] if letters(t) == len(t)} for index in indexes}
+    words = {index: set(filter(is_word, held[index, 0])) for index in indexes}
     rarity = _rarity(words.values())
     worth: dict[_Key, float] = {}
     for ordinal, index in enumerate(indexes):
