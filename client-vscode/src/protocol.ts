@@ -478,6 +478,7 @@ export interface SessionInfo {
   folder?: string;
   conversation?: string;
   synced?: boolean;
+  expireAfter?: number;
   automatic?: boolean;
 }
 

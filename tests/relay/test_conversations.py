@@ -1,7 +1,10 @@
 """Proxied conversations as sessions: compaction, other processes, side requests and expiry."""
 
 import json
+import sqlite3
+import threading
 import time
+from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -95,12 +98,57 @@ def test_compact_undo_and_pins_from_elsewhere_act_on_the_next_request(start, ups
     assert chat.ask("Again.").request.content == upstream.turns[-1].raw
 
 
-def test_a_body_of_ours_that_is_refused_costs_no_request(start, upstream, store):
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_body_of_ours_that_is_refused_costs_no_request(start, upstream, store, status):
     chat = Chat(start())
     session = compacted(chat, store)
-    upstream.play(fail(400, {"error": {"message": "A rule that is new."}}))
+    upstream.play(fail(status, {"error": {"message": "A rule that is new."}}))
     assert chat.ask("Go on.").request.content == upstream.turns[-1].raw
     assert "passedOn" in [w["code"] for w in store("breakdown", sessionId=session)["warnings"]]
+
+
+def test_a_locked_store_costs_no_request_and_its_compaction_holds(
+    start, upstream, store, home, caplog
+):
+    chat = Chat(start())
+    session = compacted(chat, store)
+    with closing(sqlite3.connect(home / "sessions.db", timeout=60)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        chat.ask("While it is locked.")
+        assert RULE in upstream.turns[-1].text and chat.said[5] not in upstream.turns[-1].text
+    assert "Another process holds it" in caplog.text
+    chat.ask("And after.")
+    entries = store("timeline", sessionId=session, limit=100)["entries"]
+    assert [each["message"]["content"] for each in entries] == chat.said[:-1]
+
+
+def test_a_summarizer_that_hangs_gives_way_to_the_built_in_one(
+    start, upstream, provider, store, monkeypatch
+):
+    monkeypatch.setattr("context_lsp.sessions.sync._SUMMARY_SECONDS", 0.5)
+    upstream.window, done = 4000, threading.Event()
+    provider.answer = lambda request: done.wait(600) and {}
+    model = {"summarizer_model": "m", "summarizer_window": 50_000, "base_url": provider.url}
+    try:
+        Chat(start(window=4000, summarizer="openai", **model)).fill(14)
+    finally:
+        done.set()
+    assert provider.requests and upstream.refusals == []
+    assert store("checkpoints", sessionId=ids(store)[0])["checkpoints"]
+
+
+def test_a_distant_server_that_is_slow_to_tell_its_window_holds_up_no_request(
+    start, provider, store, monkeypatch
+):
+    monkeypatch.setattr("context_lsp.providers.access.Access.is_local", False)
+    monkeypatch.setattr("context_lsp.relay.upstream._WINDOW_SECONDS", 0.05)
+    told, listing = threading.Event(), {"data": [{"id": "qwen3", "max_model_len": 9000}]}
+    provider.answer = lambda request: {} if request.body else told.wait(600) and listing
+    chat = Chat(start(f"{provider.url}/v1", window=None), model="qwen3")
+    chat.ask("Hello")
+    told.set()
+    until(lambda: chat.ask("On") and store("list")["sessions"][0]["window"] == 9000)
+    assert sum(each.body is None for each in provider.requests) == 1
 
 
 def test_a_request_that_cannot_be_stored_is_warned_of_on_the_gauge(start, upstream, store):
@@ -186,13 +234,19 @@ def test_the_window_is_the_server_s_or_the_request_s_or_the_agent_s(start, provi
 
 
 def test_idle_proxied_sessions_expire_and_others_stay(start, store):
-    Chat(start(expire_after=0)).ask("Hello")
-    kept = store("create", model="gpt-4o")["sessionId"]
-    Chat(start(expire_after=1)).ask("Another")
-    assert len(ids(store)) == 3
+    brief = start(expire_after=1e-6)
+    Chat(start(expire_after=0)).ask("For good")
+    Chat(start(expire_after=1)).ask("For a day")
+    store("create", model="gpt-4o")
+    store("sync", body={"model": "gpt-4o", "messages": [{"role": "user", "content": "Mine"}]})
+    kept = set(ids(store))
+    Chat(brief).ask("For a moment")
+    [doomed] = set(ids(store)) - kept
+    kept.add(store("fork", sessionId=doomed)["sessionId"])
     time.sleep(1.1)
     start(expire_after=1e-6)
-    until(lambda: ids(store) == [kept])
+    until(lambda: doomed not in ids(store))
+    assert set(ids(store)) == kept and len(kept) == 5
 
 
 STEPS = st.lists(

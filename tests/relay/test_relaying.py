@@ -102,6 +102,38 @@ def test_other_routes_statuses_and_headers_go_through(start, upstream, store):
     assert len(upstream.requests) == 6
 
 
+def test_a_target_is_not_respelled_and_leads_nowhere_else(start):
+    seen = []
+
+    def serve():
+        with listener.accept()[0] as connection:
+            seen.append(connection.recv(4096).split(b"\r\n")[:2])
+            connection.sendall(b"HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n")
+
+    targets = [b"/a/../b/./c", b"//elsewhere/x", b"/@elsewhere", b'/{a}|"?q=<a>"%zz+%2f#b']
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        host = b"127.0.0.1:%d" % listener.getsockname()[1]
+        url = start(f"http://{host.decode()}/v1beta")
+        for target in [*targets, b"/v1beta/models"]:
+            threading.Thread(target=serve, daemon=True).start()
+            assert status_of(url, b"GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n" % target) == 204
+    assert seen == [
+        [b"GET /v1beta%s HTTP/1.1" % t, b"Host: " + host] for t in [*targets, b"/models"]
+    ]
+
+
+def test_a_client_that_expects_100_is_told_to_go_on(start, upstream):
+    chat = Chat(start())
+    chat.said = ["Hello"]
+    head = "POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+    with socket.create_connection(("127.0.0.1", httpx.URL(chat.url).port)) as connection:
+        connection.sendall(f"{head}Content-Length: {len(chat.data())}\r\n\r\n".encode())
+        assert connection.recv(4096).startswith(b"HTTP/1.1 100")
+        connection.sendall(chat.data())
+        assert connection.recv(4096).startswith(b"HTTP/1.1 200")
+    assert upstream.requests[0].raw == chat.data()
+
+
 def test_web_pages_and_foreign_hosts_are_refused(start, upstream):
     chat = Chat(start())
     chat.said = ["Hello"]
@@ -209,8 +241,10 @@ def test_what_cannot_be_read_goes_as_it_came(start, upstream, data):
     assert [each.raw for each in upstream.requests] == [data]
 
 
-def test_a_store_that_cannot_be_opened_costs_no_request(start, upstream, home, caplog):
-    home.write_text("A file is in the folder's place.")
+@pytest.mark.parametrize("name", ["", "sessions.db"])
+def test_a_store_that_cannot_be_opened_costs_no_request(start, upstream, home, caplog, name):
+    (home / name).parent.mkdir(exist_ok=True)
+    (home / name).write_text("This is neither a folder nor a database." * 9)
     assert Chat(start()).ask("Hello").request.content == upstream.requests[0].raw
     assert "passed on unmanaged: The store at" in caplog.text
 

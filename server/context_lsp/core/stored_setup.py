@@ -44,6 +44,8 @@ class StoredSetup(Struct, frozen=True):
     conversation: str | None = None
     # Its client keeps the history, and sends all of it each time.
     synced: bool = False
+    # The idle days after which a proxy deletes it.
+    expire_after: float | None = None
     # The path of the log that this session tracks.
     follows: str | None = None
     # It follows that log only to show it on a gauge, and is deleted when newer ones replace it.

@@ -101,6 +101,7 @@ class SessionInfo(Wire, kw_only=True):
     folder: str | None = None
     conversation: str | None = None
     synced: bool | None = None
+    expire_after: float | None = None
     automatic: bool | None = None
 
 

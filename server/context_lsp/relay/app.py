@@ -54,7 +54,9 @@ class App:
                 data = b"".join([chunk async for chunk in chunks()])
                 turn = Turn(self._service, self._options, self._report, format)
                 await turn.begin(upstream, path, headers, data)
-                await exchange.relay(data, turn)
+                # A write to the store holds a cancellation back.
+                if not watching.done():
+                    await exchange.relay(data, turn)
             elif length or "transfer-encoding" in headers:
                 await exchange.relay(chunks(), None)
             else:

@@ -21,10 +21,10 @@ from context_lsp.relay.upstream import Upstream, UpstreamError
 
 # With these, a provider finds fault with the body.
 _REFUSALS = (400, 413, 422)
-# Some local servers answer an overflow with 500.
-_MAYBE_OVERFLOW = (*_REFUSALS, 500)
+# Some local servers answer an overflow, or a history that their template refuses, with 500.
+_LOCAL_REFUSALS = (*_REFUSALS, 500)
 # How long the end of an answer waits for its usage to reach the gauge.
-_STORING_SECONDS = 5
+_STORING_SECONDS = 1
 
 
 class Exchange:
@@ -88,7 +88,7 @@ class Exchange:
         """Ask until the request fits. The body of a refusal has been read, and comes beside it."""
         while True:
             response = await self._ask(data, turn.rewritten)
-            if response.status_code not in _MAYBE_OVERFLOW:
+            if response.status_code not in _LOCAL_REFUSALS:
                 return response, None
             async with aclosing(response):
                 raw = b"".join([chunk async for chunk in self._chunks(response)])
@@ -99,7 +99,7 @@ class Exchange:
             if not await turn.shrink(response.status_code, error):
                 break
         # The fault may be in what we wrote, and that must not cost the request.
-        is_ours = turn.rewritten and response.status_code in _REFUSALS
+        is_ours = turn.rewritten and (response.status_code in _REFUSALS or self._upstream.is_local)
         if is_ours and not turn.is_overflow(response.status_code, error):
             own = await self._ask(data, None)
             if own.is_success:

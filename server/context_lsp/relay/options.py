@@ -18,7 +18,7 @@ class Options(Struct, kw_only=True, forbid_unknown_fields=True):
     port: Annotated[int, Meta(ge=0, le=65535)] = 0
     window: Positive | None = None
     # In days. 0 keeps sessions for good.
-    expire_after: Annotated[float, Meta(ge=0)] = 30
+    expire_after: Annotated[float, Meta(ge=0, le=10**6)] = 30
     # In seconds of silence. A model on a CPU may read a long prompt for many minutes.
     timeout: Annotated[float, Meta(gt=0)] = 1800
     # For requests that do not say.

@@ -17,12 +17,14 @@ from context_lsp.providers.access import Access
 from context_lsp.relay.app import App
 from context_lsp.relay.options import Options
 from context_lsp.relay.report import Report
-from context_lsp.relay.upstream import Upstream, address_of
+from context_lsp.relay.upstream import Upstream, address_of, version_of
 from context_lsp.sessions.service import Service, default_home
 
 _DAY = 24 * 60 * 60
 # How long replies that are under way may go on, once the proxy is told to stop.
 _GRACE_SECONDS = 2
+# How long a request waits for a store that another process holds.
+_BUSY_SECONDS = 2
 
 
 class _Unlogged(H11Protocol):
@@ -50,8 +52,9 @@ class Proxy:
         """A base URL to use in place of `address`. An `upstream` takes that one's place."""
         url, chosen = self.listen(upstream or address), address_of(upstream or address)
         # A client that is used to a version in its base URL does not add one to its paths.
-        has_version = chosen.endswith("/v1") or not urlsplit(chosen).path
-        return f"{url}/v1" if has_version and address.rstrip("/").endswith("/v1") else url
+        version = version_of(address)
+        takes_version = version_of(chosen) == version or not urlsplit(chosen).path
+        return url + version if takes_version else url
 
     @contextmanager
     def serving(self) -> Iterator[None]:
@@ -83,7 +86,7 @@ class Proxy:
             each.getsockname()[1]: Upstream(address, self._options.timeout)
             for address, each in self._sockets.items()
         }
-        with closing(Service(self.report, default_home())) as service:
+        with closing(Service(self.report, default_home(), _BUSY_SECONDS)) as service:
             config = uvicorn.Config(
                 App(service, self._options, self.report, upstreams),
                 interface="asgi3",
@@ -111,7 +114,7 @@ class Proxy:
     async def _expire(self, service: Service) -> None:
         while self._options.expire_after:
             try:
-                await service.prune(self._options.expire_after, synced_only=True)
+                await service.expire()
             except UserError as error:
                 self.report.warn(f"Old sessions could not be removed: {error}")
             await asyncio.sleep(_DAY)

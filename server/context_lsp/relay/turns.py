@@ -11,7 +11,6 @@ from context_lsp.counting import lookup_model
 from context_lsp.formats import Format
 from context_lsp.formats.table import TABLE
 from context_lsp.protocol.errors import UserError
-from context_lsp.protocol.params import SyncParams
 from context_lsp.protocol.results import Notice
 from context_lsp.protocol.setup import FormatName, Rejected
 from context_lsp.protocol.wire import Json
@@ -22,6 +21,7 @@ from context_lsp.relay.options import Options
 from context_lsp.relay.report import Report
 from context_lsp.relay.upstream import Upstream
 from context_lsp.sessions.service import Service
+from context_lsp.sessions.sync import ProxiedParams
 
 log = logging.getLogger("context_lsp")
 
@@ -44,7 +44,7 @@ class Turn:
         self.rewritten: bytes | None = None
         self._service, self._options, self._report = service, options, report
         self._format = format
-        self._params: SyncParams | None = None
+        self._params: ProxiedParams | None = None
         # The ids of the session and of the body that it handed out.
         self._synced: tuple[str, str] | None = None
         # Our count of that body, and the window.
@@ -122,7 +122,7 @@ class Turn:
         window = min(filter(None, limits), default=None)
         if not (window or is_side):
             window = await upstream.window(api.provider, model) or _capped(model, sender.window)
-        self._params = SyncParams(
+        self._params = ProxiedParams(
             body=body,
             format=cast(FormatName, self._format.name),
             model=model,
@@ -131,10 +131,11 @@ class Turn:
             conversation=sender.conversation,
             agent=sender.agent,
             folder=sender.folder or options.folder,
+            expire_after=options.expire_after or None,
         )
         return is_side
 
-    async def _sync(self, params: SyncParams) -> None:
+    async def _sync(self, params: ProxiedParams) -> None:
         result = await self._service.sync(params)
         self.rewritten = serialize(result.body) if result.changed else None
         self._synced = result.session_id, result.prepare_id

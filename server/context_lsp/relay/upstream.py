@@ -27,6 +27,8 @@ NAMES: tuple[Provider, ...] = ("anthropic", "openai", "gemini", "ollama")
 _CLOSED_MODELS = re.compile(r"(^|/)(claude|gpt-\d|o\d|gemini-)")
 # Under the five seconds after which many servers close, which would cost the request in flight.
 _KEEP_ALIVE_SECONDS = 4
+# How long a request waits to learn the window from a server elsewhere.
+_WINDOW_SECONDS = 2
 
 
 class UpstreamError(Exception):
@@ -53,19 +55,30 @@ def address_of(upstream: str) -> str:
     )
 
 
+def version_of(url: str) -> str:
+    """The API's version, if its path ends in one."""
+    path = urlsplit(url).path.rstrip("/")
+    return next(filter(path.endswith, ("/v1", "/v1beta")), "")
+
+
 class Upstream:
     def __init__(self, url: str, seconds: float) -> None:
         self.url = url
         self._seconds = seconds
         self._base = httpx.URL(url)
+        self._version = version_of(url).encode()
+        access = Access("openai", url)
+        self.is_local = access.is_local
+        # A company's proxy, if requests must go through one.
+        self._through = None
+        if not (access.is_loopback or proxy_bypass(self._base.host)):
+            self._through = getproxies().get(self._base.scheme) or getproxies().get("all")
         self._windows: dict[tuple[str, str], asyncio.Task[int | None]] = {}
 
     @cached_property
     def _transport(self) -> httpx.AsyncHTTPTransport:
         # A client would add headers, keep cookies and log addresses, in which Gemini has its key.
-        through = None
-        if not (Access("openai", self.url).is_loopback or proxy_bypass(self._base.host)):
-            through = getproxies().get(self._base.scheme) or getproxies().get("all")
+        through = self._through
         return httpx.AsyncHTTPTransport(
             verify=self._base.scheme == "https" and certificates(),
             limits=httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
@@ -78,17 +91,19 @@ class Upstream:
         """`target` is a path and its query. The answer's body is still to be read."""
         prefix = self._base.raw_path.rstrip(b"/")
         # People write the version in either address, and so in both.
-        if prefix.endswith(b"/v1") and target.startswith(b"/v1/"):
-            prefix = prefix.removesuffix(b"/v1")
+        if target.startswith(self._version + b"/"):
+            prefix = prefix.removesuffix(self._version)
         timeout = httpx.Timeout(self._seconds, connect=min(self._seconds, CONNECT_SECONDS))
         try:
-            url = self._base.copy_with(raw_path=prefix + target)
+            # httpx respells a URL, and not a `target`; but it would send that in a CONNECT too.
+            url = self._base.copy_with(raw_path=prefix + target) if self._through else self._base
+            exact = {} if self._through else {"target": prefix + target}
             request = httpx.Request(
                 method,
                 url,
                 headers=headers,
                 content=content,
-                extensions={"timeout": timeout.as_dict()},
+                extensions={"timeout": timeout.as_dict(), **exact},
             )
             return await self._transport.handle_async_request(request)
         except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
@@ -110,7 +125,10 @@ class Upstream:
         key = provider, model
         if key not in self._windows:
             self._windows[key] = asyncio.create_task(self._ask_window(provider, model))
-        return await asyncio.shield(self._windows[key])
+        # A local server may load the model to answer, which the request would wait for anyway.
+        asking, seconds = self._windows[key], None if self.is_local else _WINDOW_SECONDS
+        await asyncio.wait([asking], timeout=seconds)
+        return asking.result() if asking.done() else None
 
     async def _ask_window(self, provider: Provider, model: str) -> int | None:
         try:

@@ -226,6 +226,7 @@ class Conversation:
             "folder": setup.folder,
             "conversation": setup.conversation,
             "synced": setup.synced or None,
+            "expireAfter": setup.expire_after,
             "automatic": (setup.automatic and setup.follows is not None) or None,
         }
 

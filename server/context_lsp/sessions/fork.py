@@ -34,7 +34,7 @@ def fork(source: Conversation, copy: Conversation, params: ForkParams) -> None:
     own = replace(
         state.setup, follows=None, notices=(), agent=None, conversation=None, synced=False
     )
-    record_setup(copy, replace(own, fork_of=source.id))
+    record_setup(copy, replace(own, fork_of=source.id, expire_after=None))
     copy_history(source, copy, at_id, numbers)
 
 

@@ -1,5 +1,6 @@
 """`context/prepare`: a body that is valid and fits."""
 
+import asyncio
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -39,7 +40,9 @@ async def prepare(
     session: Session,
     rejected: Rejected | None,
     write_body: Callable[[Conversation], Json] = lambda conversation: conversation.render().body,
+    summary_seconds: float | None = None,
 ) -> PrepareResult:
+    """It waits for a model's summary for `summary_seconds`, unless the settings give a time."""
     lesson = Lesson(is_about_size=False)
     if rejected:
         lesson = await session.commit(lambda c: learn_from_refusal(c, rejected))
@@ -83,10 +86,10 @@ async def prepare(
                 await mask_excess_media(session)
                 masked = True
             elif ready.trigger == "chain":
-                await compact(session, ready, has_chain_work)
+                await _compact_in_time(session, ready, has_chain_work, summary_seconds)
                 chained = True
             else:
-                await compact(session, ready, is_too_large)
+                await _compact_in_time(session, ready, is_too_large, summary_seconds)
                 tried = revision
     # The gauge is this body's, whatever is appended while its id is stored.
     measured, prepare_id = session.breakdown, ready.prepare_id
@@ -104,6 +107,25 @@ async def prepare(
         max_output_tokens=ready.max_output,
         breakdown=breakdown,
     )
+
+
+async def _compact_in_time(
+    session: Session, job: Job, is_needed: Callable[[Conversation], bool], seconds: float | None
+) -> None:
+    basis = session.scheduler.basis
+    if seconds and (chosen := basis.summarizer) and chosen.model and not chosen.timeout:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await compact(session, job, is_needed)
+                return
+        cause = (
+            f"A request waited {seconds:g} s for a summary. "
+            "Allow more with `summarizer.timeout` (--summarizer-timeout)."
+        )
+        # The model now rests, and a compaction in the background that waits for it ends.
+        session.summarizer.failed(basis, RequestFailedError("summaryFailed", cause))
+        session.scheduler.stop()
+    await compact(session, job, is_needed)
 
 
 def _hand_out(conversation: Conversation, body: Prepared) -> int:

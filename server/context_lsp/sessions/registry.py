@@ -21,6 +21,7 @@ from context_lsp.protocol.wire import Json
 from context_lsp.sessions.conversation import Conversation
 from context_lsp.sessions.host import Host
 from context_lsp.sessions.session import Session, in_thread
+from context_lsp.store.connections import BUSY_SECONDS
 from context_lsp.store.database import Database
 
 POLL_SECONDS = 0.2
@@ -33,9 +34,9 @@ logger = logging.getLogger(__name__)
 
 
 class Registry:
-    def __init__(self, host: Host, home: Path | None) -> None:
+    def __init__(self, host: Host, home: Path | None, busy_seconds: float = BUSY_SECONDS) -> None:
         self.host = host
-        self.database = Database(home)
+        self.database = Database(home, busy_seconds)
         self.defaults: Json = {}
         # The one that was asked for last comes last.
         self._open: dict[str, Session] = {}

@@ -34,6 +34,7 @@ from context_lsp.sessions.registry import Registry
 from context_lsp.sessions.session import unknown_session
 from context_lsp.sessions.sync import Syncing
 from context_lsp.sessions.usage import prepared_body, record_usage
+from context_lsp.store.connections import BUSY_SECONDS
 from context_lsp.summarizers.model import Progress
 
 if TYPE_CHECKING:
@@ -48,12 +49,16 @@ def default_home() -> Path:
     return user_data_path("context-lsp", appauthor=False)
 
 
+def _idle_days(session: results.SessionInfo) -> float:
+    return (datetime.now(UTC) - datetime.fromisoformat(session.updated_at)) / timedelta(days=1)
+
+
 class Service:
     """With no `home`, it keeps its sessions in memory."""
 
-    def __init__(self, host: Host, home: Path | None) -> None:
+    def __init__(self, host: Host, home: Path | None, busy_seconds: float = BUSY_SECONDS) -> None:
         self._host = host
-        self._sessions = Registry(host, home)
+        self._sessions = Registry(host, home, busy_seconds)
         self._previews = Previews()
         self._syncing = Syncing(self._sessions)
         self._recalled: set[int] = set()
@@ -236,16 +241,23 @@ class Service:
         await self._sessions.erase(rewrite=True)
 
     async def older_than(self, days: float) -> list[results.SessionInfo]:
-        today, day = datetime.now(UTC), timedelta(days=1)
         listed = (await self.list_sessions(params.ListParams())).sessions
-        return [s for s in listed if (today - datetime.fromisoformat(s.updated_at)) / day >= days]
+        return [each for each in listed if _idle_days(each) >= days]
 
-    async def prune(self, days: float, synced_only: bool = False) -> list[results.SessionInfo]:
-        old = [each for each in await self.older_than(days) if each.synced or not synced_only]
+    async def prune(self, days: float) -> list[results.SessionInfo]:
+        old = await self.older_than(days)
         deleted = [each for each in old if await self._sessions.delete(each.session_id)]
-        if deleted or not synced_only:
-            await self._sessions.erase(rewrite=not synced_only)
+        await self._sessions.erase(rewrite=True)
         return deleted
+
+    async def expire(self) -> None:
+        """Each session has its own time, so one proxy's option deletes nothing of another's."""
+        listed = (await self.list_sessions(params.ListParams())).sessions
+        old = [s for s in listed if s.expire_after and _idle_days(s) >= s.expire_after]
+        for each in old:
+            await self._sessions.delete(each.session_id)
+        if old:
+            await self._sessions.erase()
 
     async def _change(
         self, session_id: str, make: Callable[[Conversation], None]

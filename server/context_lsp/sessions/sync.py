@@ -38,6 +38,13 @@ from context_lsp.sessions.session import Session
 from context_lsp.sessions.splice import spliced
 from context_lsp.sessions.usage import current_body, prepared_body, record_usage
 
+# Agents give a request up after five or ten minutes, and a local summarizer is allowed twenty.
+_SUMMARY_SECONDS = 60
+
+
+class ProxiedParams(SyncParams, kw_only=True):
+    expire_after: float | None
+
 
 class _BranchedError(Exception):
     """The session holds messages that the request does not."""
@@ -60,7 +67,9 @@ class Syncing:
                 rejected = params.rejected
                 if rejected and not rejected.prepare_id:
                     rejected = replace(rejected, prepare_id=params.prepare_id)
-                prepared = await prepare(session, rejected, partial(_body, incoming))
+                prepared = await prepare(
+                    session, rejected, partial(_body, incoming), _SUMMARY_SECONDS
+                )
             except _BranchedError:
                 # Another request moved the session on meanwhile.
                 continue
@@ -105,6 +114,8 @@ class Syncing:
         if (given.model, given.window) == (old.model, old.chosen_window):
             given = replace(given, window=None)
         limits = await find_limits(old, given, self._sessions.host.secret, assume=True)
+        if isinstance(given, ProxiedParams):
+            limits["expire_after"] = given.expire_after
         return limits | {"chosen_window": incoming.params.window}
 
 

@@ -23,10 +23,14 @@ class BusyError(Exception):
 
 
 class Connections:
-    """With no `path` the database lives in memory. It is opened at first use."""
+    """With no `path` the database lives in memory. It is opened at first use.
 
-    def __init__(self, path: Path | None) -> None:
+    `busy_seconds` is how long it waits for another writer.
+    """
+
+    def __init__(self, path: Path | None, busy_seconds: float) -> None:
         self.path = path
+        self._busy_seconds = busy_seconds
         self._idle: list[sqlite3.Connection] = []
         # A database in memory has only one connection.
         self._turn = nullcontext() if path else threading.Lock()
@@ -61,7 +65,7 @@ class Connections:
                     connection = self._idle.pop()
                 except IndexError:
                     with self._opening:
-                        connection = _connect(self.path)
+                        connection = _connect(self.path, self._busy_seconds)
                 try:
                     yield connection
                 finally:
@@ -76,17 +80,19 @@ class Connections:
 
 
 @contextmanager
-def impatient(connection: sqlite3.Connection, milliseconds: int = 0) -> Iterator[None]:
+def impatient(connection: sqlite3.Connection, milliseconds: int = 0) -> Iterator[float]:
+    """Gives the seconds that the connection would have waited."""
+    [(usual,)] = connection.execute("PRAGMA busy_timeout").fetchall()
     connection.execute(f"PRAGMA busy_timeout = {milliseconds}")
     try:
-        yield
+        yield usual / 1000
     finally:
-        connection.execute(f"PRAGMA busy_timeout = {1000 * BUSY_SECONDS}")
+        connection.execute(f"PRAGMA busy_timeout = {usual}")
 
 
 def run_when_free(connection: sqlite3.Connection, statement: str, wait: bool = True) -> None:
-    deadline = time.monotonic() + BUSY_SECONDS
-    with impatient(connection):
+    with impatient(connection) as seconds:
+        deadline = time.monotonic() + seconds
         while True:
             try:
                 connection.execute(statement)
@@ -100,12 +106,12 @@ def run_when_free(connection: sqlite3.Connection, statement: str, wait: bool = T
             time.sleep(RETRY_SECONDS)
 
 
-def _connect(path: Path | None) -> sqlite3.Connection:
+def _connect(path: Path | None, busy_seconds: float) -> sqlite3.Connection:
     if path and not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
     connection = sqlite3.connect(
-        path or ":memory:", BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        path or ":memory:", busy_seconds, isolation_level=None, check_same_thread=False
     )
     try:
         current = is_current(connection, str(path))

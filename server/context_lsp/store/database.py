@@ -20,7 +20,7 @@ from context_lsp.core.limits import MIB
 from context_lsp.core.view import Entry
 from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.wire import Json
-from context_lsp.store.connections import RETRY_SECONDS, Connections, impatient
+from context_lsp.store.connections import BUSY_SECONDS, RETRY_SECONDS, Connections, impatient
 from context_lsp.store.failures import storage_failure
 from context_lsp.store.folder import Folder
 
@@ -55,11 +55,11 @@ class Base(NamedTuple):
 
 
 class Database:
-    def __init__(self, home: Path | None) -> None:
+    def __init__(self, home: Path | None, busy_seconds: float = BUSY_SECONDS) -> None:
         self._home = home
         # With no home, a search index lasts as long as its `Folder`.
         self._in_memory: dict[str, Folder] = {}
-        self._connections = Connections(home / "sessions.db" if home else None)
+        self._connections = Connections(home / "sessions.db" if home else None, busy_seconds)
         self._query = self._connections.query
 
     def close(self) -> None:
