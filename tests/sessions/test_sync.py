@@ -204,6 +204,41 @@ async def test_old_output_that_an_agent_clears_is_no_edit(editor, opening, param
     assert 5 in (await chat("recall", query="zebra"))["ids"]
 
 
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda text: [call("c"), result("c", text)],
+        lambda text: [{"role": "system", "content": text}],
+    ],
+    ids=["result", "system"],
+)
+async def test_a_result_or_an_instruction_that_says_something_else_is_an_edit(
+    editor, opening, spell
+):
+    def history(text):
+        return [*opening, user("Where?"), *spell(text), *turns(20)[1:], user("Go on")]
+
+    _, chat = await sync(editor, history("Deploy to zebra_1.py now."), agent="panel")
+    await chat.compact()
+    _, edited = await sync(editor, history("Deploy to okapi_1.py now."), agent="panel")
+    assert edited.id != chat.id
+    await edited.compact()
+    answer, _ = await sync(editor, history("Deploy to okapi_1.py now."), agent="panel")
+    assert answer["changed"] and "zebra" not in text_in(answer["body"])
+
+
+async def test_an_agent_s_standing_notice_is_sent_as_it_is_now(editor, opening):
+    def history(day):
+        notice = {"role": "system", "content": f"Today is {day}. {filler(600)}"}
+        return [opening[0], notice, *turns(20)[1:], user("Go on")]
+
+    _, chat = await sync(editor, history("Monday"), agent="claude-code")
+    await chat.compact()
+    answer, same = await sync(editor, history("Friday"), agent="claude-code")
+    assert same.id == chat.id and answer["changed"]
+    assert "Friday" in text_in(answer["body"]) and "Monday" not in text_in(answer["body"])
+
+
 async def test_an_opening_that_an_agent_writes_afresh_is_sent_afresh(editor):
     def history(day, *prompt):
         parts = [f"<session_context>\nToday is {day}.\n</session_context>", *prompt]

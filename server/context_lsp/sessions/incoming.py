@@ -1,11 +1,13 @@
 """A whole request that a client has sent, and how much of its history a session has already."""
 
+import re
 from collections import deque
 from typing import NamedTuple
 
 from context_lsp import formats
 from context_lsp.analysis.words import is_summary, typed_text
-from context_lsp.core.message import Message
+from context_lsp.compaction.record.reading import short_instruction
+from context_lsp.core.message import Message, Result
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.params import SyncParams
 from context_lsp.protocol.wire import Json
@@ -14,6 +16,9 @@ from context_lsp.sessions.intake import Arrival, read_arrivals
 from context_lsp.sessions.matching import checksum, common_start, prefix_hashes
 
 _REMEMBERED = 8
+# What agents write in place of output that they cut or clear, and how long that is on its own.
+_CUT_NOTICE = re.compile(r"(?i)cleared|truncated|masked|omitted|pruned|too large")
+_NOTICE_CHARS = 200
 
 
 class _Hashed(NamedTuple):
@@ -83,7 +88,9 @@ class Incoming:
                 return index
             if old_sum != new_sum and not (index == 0 and self.lost_prompt):
                 [old], [new] = conversation.entries([entry_id]), self.arrivals(index, index + 1)
-                if not (self.params.agent and _is_tidied(old.message, new.message)):
+                view = conversation.view
+                is_sent = entry_id in view.slots and not view.mask_of(entry_id)
+                if not (self.params.agent and _is_tidied(old.message, new.message, is_sent)):
                     return index
         return min(len(state.matched), len(self.sums))
 
@@ -113,9 +120,24 @@ def _is_only_notices(message: Message, typed: str) -> bool:
     return bool(message.prose) and not (typed or message.media or is_summary(message.prose))
 
 
-def _is_tidied(old: Message, new: Message) -> bool:
-    """Agents reword their notices, and cut or clear old output. Their users can edit neither."""
-    if old.role != new.role or old.role not in ("system", "tool"):
+def _is_tidied(old: Message, new: Message, is_sent: bool) -> bool:
+    """Agents reword their notices, and cut or clear old output.
+
+    The stored message stays, and summaries quote it. So any other change is an edit, as is a
+    change to a notice that no longer `is_sent` in the client's own words.
+    """
+    if old.role == new.role == "system":
+        return is_sent and short_instruction(old) == short_instruction(new)
+    return (
+        old.role == new.role == "tool"
+        and typed_text(old) == typed_text(new)
+        and len(old.results) == len(new.results)
+        and all(map(_is_cut, old.results, new.results))
+    )
+
+
+def _is_cut(old: Result, new: Result) -> bool:
+    if (old.call_id, old.name) != (new.call_id, new.name):
         return False
-    calls = [[(result.call_id, result.name) for result in each.results] for each in (old, new)]
-    return calls[0] == calls[1] and typed_text(old) == typed_text(new)
+    is_no_longer = len(new.text) <= max(len(old.text), _NOTICE_CHARS)
+    return old.text.startswith(new.text) or (is_no_longer and bool(_CUT_NOTICE.search(new.text)))
