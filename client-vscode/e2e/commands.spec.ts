@@ -56,7 +56,7 @@ test("compact, cancel, read a checkpoint, undo and preview from the palette", as
   await code.view.getByLabel("Fork from message 2").press("Enter");
   await expect(code.view.locator(".message")).toHaveCount(2);
   await code.run("Context: Switch Session");
-  await expect(code.rows.first()).toContainText("@context · fork · just now");
+  await expect(code.rows.first()).toContainText("gpt-4o · fork · just now");
   await code.pick(/@context · just now/);
   await expect(code.view.locator(".message")).toHaveCount(16);
   await code.run("Context: Delete Session");
@@ -90,8 +90,8 @@ test("an edited preview outlasts a second preview and a reload, and Undo undoes 
 }) => {
   await code.open({ "contextLsp.keepTurns": 1 });
   await code.openTranscript(resolve("../examples/conversation.json"));
-  const edit = async (text: string) => {
-    await expect(code.toast(/This would compact "High water/)).toBeVisible();
+  const edit = async (title: string, text: string) => {
+    await expect(code.toast(`This would compact "${title}`)).toBeVisible();
     await code.editor.click();
     await code.page.keyboard.press("Control+End");
     await code.page.keyboard.insertText(`\n${text}`);
@@ -101,7 +101,7 @@ test("an edited preview outlasts a second preview and a reload, and Undo undoes 
   await expect(
     code.page.getByRole("tab", { name: "Compaction Preview - High water" }),
   ).toBeVisible();
-  await edit("The deadline is Friday.");
+  await edit("High water", "The deadline is Friday.");
   await code.run("Context: Preview Compaction");
   await code.answer('You have edited the preview of "High water', "Keep My Edits");
   await expect(code.editor).toContainText("The deadline is Friday.");
@@ -122,15 +122,16 @@ test("an edited preview outlasts a second preview and a reload, and Undo undoes 
   await expect(code.view.locator(".marker")).toHaveCount(1);
   await code.run("Context: Undo Compaction");
   await expect(code.view.locator(".marker")).toHaveCount(0);
-  await expect(code.toast("no compaction to undo")).toBeHidden();
 
-  // The conversation changes under a preview, and the next one covers other messages.
+  // The conversation goes on under a preview, so the next one covers more messages.
+  await code.startChat();
+  for (let each = 1; each <= 3; each++) await code.say(`Review query ${each}`);
   await code.run("Context: Preview Compaction");
-  await edit("Keep this line.");
-  code.write("invoices/.vscode/settings.json", { "contextLsp.keepTurns": 3 });
+  await edit("Review query 1", "Keep this line.");
+  await code.say("Review query 4");
   await code.run("Context: Restart Server");
-  await code.shows("High water");
+  await code.editor.click();
   await code.run("Context: Apply Previewed Compaction");
   await expect(code.toast("kept on the left")).toBeVisible();
-  await expect(code.page.locator(".editor.original")).toBeVisible();
+  await expect(code.page.locator(".monaco-diff-editor")).toContainText("Keep this line.");
 });

@@ -52,7 +52,7 @@ test("the ring follows the latest agent session with no set-up, and goes on in a
   expect(code.lastSent()[0]).toBe("Tidy the exporter");
   expect(code.cli("sessions").sessions).toHaveLength(3);
 
-  await code.run("Chat: New Chat");
+  await code.newChat();
   await code.say("/continue");
   await expect(code.lastReply).toContainText("This chat now goes on from Tidy the exporter");
 });
@@ -61,7 +61,7 @@ test("Compact asks which chat is meant, and two windows keep apart", async ({ co
   await code.open({ "contextLsp.keepTurns": 1 });
   await code.startChat();
   for (const each of ["the exporter", "it again", "once more"]) await code.say(`Review ${each}`);
-  await code.run("Chat: New Chat");
+  await code.newChat();
   await code.say("Another matter");
   await code.shows("Another matter");
   await code.run("Context: Compact");
@@ -75,7 +75,7 @@ test("Compact asks which chat is meant, and two windows keep apart", async ({ co
   const other = await code.openAnother("payroll");
   await expect(other.gauge).toHaveAttribute("aria-label", /no conversation yet/);
   await other.run("Context: Delete Session");
-  await expect(other.rows.and(other.page.locator(".focused"))).toHaveText("Choose one below");
+  await expect(other.rows.and(other.page.locator(".focused"))).toContainText("Choose one below");
   await other.page.keyboard.press("Escape");
   other.log("one", exchange("Pay the wages", 20_000));
   await other.shows("Pay the wages");

@@ -1,5 +1,5 @@
 import { chmodSync, existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { expect } from "@playwright/test";
 import { test } from "./workbench";
 
@@ -49,7 +49,11 @@ test("two windows install the bundled server at once, whatever the workspace ask
   expect(existsSync(sprung)).toBe(false);
 });
 
-test("a missing Python is named", async ({ code }) => {
+test("an older server on PATH is passed over, and a missing Python is named", async ({ code }) => {
+  const old =
+    'from pygls.lsp.server import LanguageServer\nLanguageServer("old", "0").start_io()\n';
+  code.write("invoices/context-lsp", `#!${resolve("../.venv/bin/python")}\n${old}`);
+  chmodSync(join(code.folder, "context-lsp"), 0o755);
   await code.open({ "contextLsp.server.path": undefined }, { PATH: code.folder });
   await code.toast("needs its server").getByRole("button", { name: "Install" }).click();
   await expect(code.toast("Python 3.11 or later is not on PATH")).toBeVisible();

@@ -69,7 +69,6 @@ test("the walkthrough opens, and the view works by keyboard alone", async ({ cod
   await tabTo("button.link");
   await page.keyboard.press("Enter");
   await expect(page.locator(".getting-started-step")).toContainText([
-    "Install the server",
     "Watch the ring",
     "Connect an agent",
     "Compact, and undo it",
@@ -83,7 +82,7 @@ test("the walkthrough opens, and the view works by keyboard alone", async ({ cod
   await tabTo('summary:has-text("Messages")');
   await page.keyboard.press("Enter");
   await expect(view.getByText("By kind")).toBeVisible();
-  await tabTo('button:text-is("Compact")');
+  await tabTo('button:text-is("Compact")', "Shift+Tab");
   await page.keyboard.press("Enter");
   await expect(code.toast("Context compacted")).toBeVisible();
   await expect(view.getByRole("button", { name: "Undo" })).toBeVisible();

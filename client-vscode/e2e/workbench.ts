@@ -39,7 +39,9 @@ class Workbench {
   }
 
   get view() {
-    return this.page.frameLocator("iframe.webview.ready").frameLocator("#active-frame");
+    return this.page
+      .frameLocator('iframe.webview.ready[src*="context-lsp"]')
+      .frameLocator("#active-frame");
   }
 
   get lastReply() {
@@ -96,6 +98,7 @@ class Workbench {
   /** Unlike the browser's own reload, it first saves what extensions have stored. */
   async reloadWindow() {
     await Promise.all([this.page.waitForEvent("load"), this.run("Developer: Reload Window")]);
+    await expect(this.gauge).toBeVisible({ timeout: 120_000 });
   }
 
   /** In a browser, a reload loses what VS Code has not yet saved of a chat. */
@@ -202,6 +205,16 @@ class Workbench {
   async startChat() {
     await this.run("Context: Start a Chat");
     await expect(this.page.locator(".interactive-input-part")).toContainText("Scripted");
+  }
+
+  async newChat() {
+    await this.clearToasts();
+    await this.page
+      .locator(".part.auxiliarybar")
+      .getByRole("button", { name: /^New Chat/ })
+      .first()
+      .click();
+    await expect(this.lastReply).toHaveCount(0);
   }
 
   async attach(file: string) {

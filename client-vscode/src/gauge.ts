@@ -4,7 +4,7 @@ import type { Shown } from "./activeSession";
 import { breakdownMarkdown } from "./breakdownMarkdown";
 import { named, originOf, titleOf } from "./naming";
 import type { ServerState } from "./server/server";
-import { literal, percent, usage } from "./wording";
+import { literal, percent, usage, withoutBuffer } from "./wording";
 
 // The icon font has a ring for each twentieth.
 const STEPS = 20;
@@ -72,7 +72,10 @@ function hover({ conversation, breakdown, held }: Shown): string {
   ];
   return (
     `**${literal(titleOf(conversation))}**  \n${literal(originOf(conversation))}\n\n` +
-    breakdownMarkdown(breakdown, { pictures: true, isLog: Boolean(conversation.path) }) +
+    breakdownMarkdown(conversation.path ? withoutBuffer(breakdown) : breakdown, {
+      pictures: true,
+      isLog: Boolean(conversation.path),
+    }) +
     links.join(" · ")
   );
 }

@@ -53,7 +53,8 @@ export function sizeOf({ used, window, bytes = 0 }: ConversationInfo): string {
 /** The chats that the user may have in front of them. The editor does not say which. */
 export function chatsInDoubt(shown: ConversationInfo, all: ConversationInfo[]): ConversationInfo[] {
   const others = all.filter(
-    ({ agent, here, sessionId }) => agent === CHAT && here && sessionId !== shown.sessionId,
+    ({ agent, here, folder, sessionId }) =>
+      agent === CHAT && (here || folder === shown.folder) && sessionId !== shown.sessionId,
   );
   return shown.agent === CHAT && others.length ? [shown, ...others] : [];
 }

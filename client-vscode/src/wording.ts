@@ -49,10 +49,19 @@ export const amount = (number: number, noun: string): string =>
 export const iconOf = (warning: string): string =>
   warning === "hiddenContext" ? "info" : "warning";
 
+/** The buffer is ours, and says nothing of what a log's agent keeps free. */
+export function withoutBuffer(breakdown: Breakdown): Breakdown {
+  const { freeSpace, buffer } = breakdown.categories;
+  return {
+    ...breakdown,
+    categories: { ...breakdown.categories, freeSpace: freeSpace + buffer, buffer: 0 },
+  };
+}
+
 /** What a log does not hold is not known to be nothing. */
 export function figures(breakdown: Breakdown, key: keyof Categories): [string, string] {
   const tokens = breakdown.categories[key];
-  const unknown = !tokens && breakdown.unknown?.some((category) => category === key);
+  const unknown = !tokens && breakdown.unknown?.some((each) => each === key || key === "buffer");
   return unknown ? ["unknown", ""] : [count(tokens), share(tokens, breakdown.window)];
 }
 

@@ -41,6 +41,7 @@ test("a log is not given our threshold, nor a zero for what it does not hold", (
   };
   const { hover } = gaugeOf("running", shown, false);
   expect(hover).not.toContain("Compacts at");
+  expect(hover).toMatch(/Buffer \| &emsp;&emsp;unknown/);
   expect(hover).toMatch(/System tools \| &emsp;&emsp;unknown/);
   expect(at(100).hover).toContain("Compacts at 800");
 });

@@ -53,7 +53,7 @@ test("only a chat with another in the same folder is a guess", () => {
   const [one, two] = ["s1", "s2"].map((sessionId) => conversation({ sessionId, agent: CHAT }));
   const agent = conversation({ sessionId: "s3", agent: "codex" });
   expect(chatsInDoubt(two, [one, two, agent])).toEqual([two, one]);
-  expect(chatsInDoubt(one, [one, { ...two, here: false }, agent])).toEqual([]);
+  expect(chatsInDoubt(one, [one, { ...two, here: false, folder: "/other" }, agent])).toEqual([]);
   expect(chatsInDoubt(agent, [one, two, agent])).toEqual([]);
 });
 

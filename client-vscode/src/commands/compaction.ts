@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import type { ActiveSession, Opened } from "../activeSession";
+import { messageOf, reasonOf } from "../errors";
 import { named } from "../naming";
 import type { Checkpoint, CompactResult, DidCompact } from "../protocol";
 import type { Server } from "../server/server";
@@ -42,7 +43,12 @@ export class CompactionCommands {
         const report = (step: string): void => {
           progress.report({ message: inert(step) });
         };
-        return this.server.compact({ sessionId: conversation.sessionId, preview }, report, token);
+        return this.server
+          .compact({ sessionId: conversation.sessionId, preview }, report, token)
+          .catch((error: unknown) => {
+            if (!reasonOf(error)) throw error;
+            throw new Error(`${name} was not compacted. ${messageOf(error)}`, { cause: error });
+          });
       },
     );
     if (!result.checkpoint) {

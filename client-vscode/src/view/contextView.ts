@@ -6,6 +6,7 @@ import type { ActiveSession, Shown } from "../activeSession";
 import { messageOf } from "../errors";
 import { merged } from "../merged";
 import type { Server } from "../server/server";
+import { withoutBuffer } from "../wording";
 import { type Action, COMMANDS, PAGE_ROWS, type Place } from "./messages";
 import type { SessionState, ViewState } from "./messages";
 import { pageAt } from "./pages";
@@ -82,7 +83,7 @@ export class ContextView implements vscode.WebviewViewProvider {
   }
 
   private async load(shown: Shown): Promise<SessionState> {
-    const { sessionId } = shown.conversation;
+    const { sessionId, path } = shown.conversation;
     const place = new Map(this.places).get(sessionId) ?? { count: PAGE_ROWS };
     const explaining = this.server.request("context/explain", { sessionId });
 
@@ -100,7 +101,7 @@ export class ContextView implements vscode.WebviewViewProvider {
     return {
       ...shown,
       ...page,
-      breakdown: { ...breakdown, items },
+      breakdown: { ...(path ? withoutBuffer(breakdown) : breakdown), items },
       explanation,
       markers: standing
         .filter(({ trigger }) => trigger !== "chain")
