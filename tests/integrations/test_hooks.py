@@ -138,3 +138,10 @@ def test_only_the_callers_own_conversation_is_read_unasked():
 @pytest.mark.parametrize("text", ["", '{"transcript_path": 1}', '{"transcript_path": "/lost"}'])
 def test_a_failing_hook_does_not_stop_the_agent(text):
     assert run("hook", "record", "claude", input=text, status=1).stdout == ""
+
+
+def test_a_prompt_that_the_log_does_not_have_yet_stays(session):
+    session.turn("First.", reads=2, answer=FILE * 4)
+    session.rows.append({"role": "user", "text": "Now stop the server."})
+    answer = session.compact("auto", window=15_000)
+    assert answer["kept"] == session.rows[-1:] and "Carry on" not in answer["record"]

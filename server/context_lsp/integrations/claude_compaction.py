@@ -97,11 +97,15 @@ def compact(event: CompactEvent) -> Json:
         tail, record = longer, record_before(longer)
     if counter.text(record) + _tokens(tail, counter) >= before:
         return {"skip": "The conversation is no longer than its record would be."}
-    if event.trigger == "auto" and not tail:
-        record += _CARRY_ON
-    first = places[tail[0].id] if tail else len(rows)
-    # Thinking, which shows here as an empty reply, is valid only after the messages it followed.
-    keep = [at for at in range(first, len(rows)) if rows[at].role == "user" or any(_keys(rows[at]))]
+    if tail:
+        # Thinking, which shows as an empty reply, is valid only after the messages it followed.
+        recent = range(places[tail[0].id], len(rows))
+        keep = [at for at in recent if rows[at].role == "user" or any(_keys(rows[at]))]
+    else:
+        # A prompt that the log does not have yet is in no record.
+        later = range(max(places.values()) + 1, len(rows))
+        keep = [at for at in later if rows[at].role == "user" and not rows[at].tool_results]
+        record += _CARRY_ON * (event.trigger == "auto" and not keep)
     _check_pairs([rows[at] for at in keep])
     return {"record": record, "keep": keep}
 
