@@ -127,3 +127,12 @@ def test_recall_and_checkpoints_take_a_log_or_no_target(folder):
     assert len(run_json("checkpoints", older)["checkpoints"]) == 1
     assert "What came before" in run("checkpoints", 1).stdout
     assert not (folder.parent / "home").exists()
+
+
+def test_a_mistyped_target_never_reads_another_conversation(folder):
+    for words in (("recall", "s12345678901", "gate"), ("recall", "x-1", "--id", 1)):
+        assert run_json(*words, status=1)["error"]["reason"] == "unknownSession"
+    assert run_json("checkpoints", "x-1", status=1)["error"]["reason"] == "unknownSession"
+    (folder / "gate").write_text("No conversation")
+    assert "in quotes" in run("recall", "gate", "is", status=1).stderr
+    assert "is red" in run("recall", "gate is").stdout

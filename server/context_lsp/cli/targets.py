@@ -1,5 +1,7 @@
 """The conversation that a command reads: a stored session, a file, or this folder's newest."""
 
+import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -27,6 +29,11 @@ async def opened(
             wanted = params_of(params.ImportParams, path=target, **options)
             target = (await sessions.import_file(wanted)).session_id
         yield sessions, target
+
+
+def means_session(target: str | None) -> bool:
+    """A bare word that names no file was meant as a session's id, and is reported as that."""
+    return bool(target and re.fullmatch(r"[\w-]+", target) and not os.path.lexists(target))
 
 
 async def newest() -> str:

@@ -1,6 +1,5 @@
 """`context-lsp checkpoints`."""
 
-import os
 import re
 
 import click
@@ -22,9 +21,7 @@ async def checkpoints(target: str | None, number: int | None, as_json: bool) -> 
     """
     if target and number is None and re.fullmatch(r"\d{1,9}", target):
         number, target = int(target), None
-    # A bare word that names no file was meant as a session's id, and is reported as that.
-    stored = bool(target and target.isalnum() and not os.path.lexists(target))
-    async with targets.opened(target, stored) as (sessions, session_id):
+    async with targets.opened(target, targets.means_session(target)) as (sessions, session_id):
         asked = params_of(params.CheckpointsParams, sessionId=session_id, number=number)
         result = await sessions.checkpoints(asked)
     if as_json:

@@ -1,16 +1,20 @@
 """`context-lsp recall`."""
 
 import os
+import re
 from pathlib import Path
 
 import click
 
 from context_lsp.agent_logs import opencode_database
 from context_lsp.cli import targets
-from context_lsp.cli.running import command, is_session, params_of
+from context_lsp.cli.running import command, params_of
 from context_lsp.cli.terminal import print_json, say
 from context_lsp.protocol import params
-from context_lsp.protocol.errors import InvalidParamsError
+from context_lsp.protocol.errors import InvalidParamsError, RequestFailedError
+
+# Also one with a few digits too many or too few, which must not search another conversation.
+_SESSION_ID = re.compile(r"s\d{8,}")
 
 
 @click.command()
@@ -34,16 +38,22 @@ async def recall(
     target, query = _split(words, needs_query=entry_id is None)
     if not query and entry_id is None:
         raise InvalidParamsError("query", "is required, unless --id is given")
-    async with targets.opened(target) as (sessions, session_id):
-        asked = params_of(
-            params.RecallParams,
-            sessionId=session_id,
-            query=query,
-            id=entry_id,
-            offset=offset,
-            maxTokens=max_tokens,
-        )
-        result = await sessions.recall(asked)
+    try:
+        async with targets.opened(target, targets.means_session(target)) as (sessions, session_id):
+            asked = params_of(
+                params.RecallParams,
+                sessionId=session_id,
+                query=query,
+                id=entry_id,
+                offset=offset,
+                maxTokens=max_tokens,
+            )
+            result = await sessions.recall(asked)
+    except RequestFailedError as error:
+        if not (target and query and error.reason == "unreadableFile"):
+            raise
+        hint = "To search for that file's name, put the whole query in quotes."
+        raise RequestFailedError(error.reason, f"{error} {hint}") from None
     if as_json:
         print_json(result)
         return
@@ -56,6 +66,6 @@ def _split(words: tuple[str, ...], needs_query: bool) -> tuple[str | None, str]:
     """The target and the query. A file's name that stands alone is something to search for."""
     first, *rest = words or ("",)
     is_file = bool(rest) and os.path.isfile(opencode_database.split(Path(first))[0])  # noqa: PTH113
-    if is_session(first) or is_file or first.endswith(".jsonl") or not needs_query:
+    if _SESSION_ID.fullmatch(first) or is_file or first.endswith(".jsonl") or not needs_query:
         return first, " ".join(rest)
     return None, " ".join(words)

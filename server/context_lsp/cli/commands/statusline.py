@@ -2,6 +2,8 @@
 
 import click
 
+from context_lsp.integrations import status_line
+
 
 @click.command()
 def statusline() -> None:
@@ -10,4 +12,5 @@ def statusline() -> None:
     It reads Claude Code's status JSON on standard input, and shows the tokens in use, the window
     and the compactions so far.
     """
-    # This entry is for the help alone: `__main__` prints the line without loading Click.
+    # As an agent calls it, `__main__` gets here without loading Click.
+    status_line.main()
