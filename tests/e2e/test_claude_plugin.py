@@ -204,3 +204,12 @@ def test_uninstall_keeps_what_the_user_changed_since(claude):
     settings.write_text(json.dumps(value | mine))
     assert "left alone" in claude.run(PROGRAM, "uninstall", "claude").stdout
     assert json.loads(settings.read_text()) == mine | {"enabledPlugins": {"other@place": False}}
+
+
+def test_settings_that_claude_code_moves_meanwhile_are_kept(claude):
+    claude.write(".claude/settings.json", {"env": {"A": "b"}})
+    claude.write(".claude.json", {"autoUpdates": False})
+    install(claude)
+    claude.run(PROGRAM, "uninstall", "claude")
+    value = json.loads((claude.home / ".claude/settings.json").read_text())
+    assert value == {"env": {"A": "b", "DISABLE_AUTOUPDATER": "1"}}

@@ -1,9 +1,11 @@
 """Installing in Claude Code: a plugin, from a marketplace that is a folder, and the status line."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from context_lsp import __version__
 from context_lsp.core.paths import agent_home
@@ -39,7 +41,8 @@ def install(program: Sequence[str], keep_compaction: bool = False) -> Report:
     try:
         receipt.save(folder)
         is_new = _write_plugin(folder, program, keep_compaction)
-        if is_new or not (enabled and is_listed):
+        if is_new or not (enabled and is_listed and _is_on(claude)):
+            settings.check_writable()
             run_agent(claude, "plugin", "marketplace", "add", str(folder))
             if enabled is not None:
                 # Some versions run a copy of the plugin, which only this renews.
@@ -49,20 +52,32 @@ def install(program: Sequence[str], keep_compaction: bool = False) -> Report:
             done = "Installed" if enabled is None else "Updated"
             report.changes.append(f"{done} the plugin {PLUGIN}, from {folder}.")
         line = _status_line(settings, receipt, program, report)
-        settings.save_json(settings.value | _plugin_settings(settings) | line)
+        settings.save_json(_after_commands(settings) | line)
         receipt.save(folder)
     except UserError:
-        if is_first:
-            with suppress(UserError):
+        with suppress(UserError):
+            if is_first:
                 _take_back(folder, settings, receipt)
+            else:
+                settings.save_json(_after_commands(settings))
         raise
-    report.notes += [
-        "Claude Code compacts as before; then the plugin adds your words and the plan."
-        if keep_compaction
-        else "/compact and automatic compaction now use context-lsp's record, and call no model. "
-        "A Claude Code that is too old for that compacts by itself, and your words are added.",
-        "The agent can use context_recall and context_usage on its own conversation, unasked.",
-    ]
+    if report.changes and not _is_on(claude):
+        report.notes.append(
+            "Claude Code lists the plugin as off. It ignores a settings file with a wrong value, "
+            f"so have `claude doctor` check {settings.path}. A project can turn a plugin off too."
+        )
+    elif settings.value.get("disableAllHooks"):
+        report.notes.append(
+            f"The plugin needs hooks: take `disableAllHooks` out of {settings.path}."
+        )
+    else:
+        report.notes += [
+            "Claude Code compacts as before; then the plugin adds your words and the plan."
+            if keep_compaction
+            else "/compact and automatic compaction now use context-lsp's record, and call no "
+            "model. A Claude Code too old for that compacts by itself, and your words are added.",
+            "The agent can use context_recall and context_usage on its own conversation, unasked.",
+        ]
     if report.changes:
         report.notes.append("Restart Claude Code for this to take effect.")
     return report
@@ -70,6 +85,8 @@ def install(program: Sequence[str], keep_compaction: bool = False) -> Report:
 
 def uninstall() -> Report:
     folder, settings = _places()
+    if _has_plugin(settings):
+        settings.check_writable()
     return _take_back(folder, settings, Receipt.read(folder))
 
 
@@ -80,16 +97,19 @@ def _places() -> tuple[Path, UserFile]:
 
 def _take_back(folder: Path, settings: UserFile, receipt: Receipt) -> Report:
     """`settings` is the file as the user left it, before any of Claude Code's commands."""
-    report, now, value = Report("claude"), UserFile(settings.path), dict(settings.value)
-    if PLUGIN in now.get(_PLUGINS) or NAME in now.get(_MARKETS):
+    report = Report("claude")
+    if _has_plugin(UserFile(settings.path)):
         # These fail where the user has removed that part already, or Claude Code itself.
         for arguments in (("uninstall", PLUGIN), ("marketplace", "remove", NAME)):
             with suppress(UserError):
                 run_agent(find_agent("claude"), "plugin", *arguments)
-        for key, ours in ((_PLUGINS, PLUGIN), (_MARKETS, NAME)):
-            if key in value:
-                value[key] = {name: each for name, each in value[key].items() if name != ours}
         report.changes.append(f"Removed the plugin {PLUGIN}.")
+    value = _after_commands(settings)
+    for key, ours in ((_PLUGINS, PLUGIN), (_MARKETS, NAME)):
+        if key in value:
+            value[key] = {name: each for name, each in value[key].items() if name != ours}
+            if not value[key] and key not in settings.value:
+                del value[key]
     if _is_ours(value.get("statusLine"), receipt):
         del value["statusLine"]
         report.changes.append(f"Removed the status line from {settings.path}.")
@@ -102,10 +122,31 @@ def _take_back(folder: Path, settings: UserFile, receipt: Receipt) -> Report:
     return report
 
 
-def _plugin_settings(settings: UserFile) -> Json:
-    """Claude Code's commands write the whole file anew. Only these keys are taken from that."""
-    now = UserFile(settings.path).value
-    return {key: now[key] for key in (_MARKETS, _PLUGINS) if key in now}
+def _has_plugin(settings: UserFile) -> bool:
+    return PLUGIN in settings.get(_PLUGINS) or NAME in settings.get(_MARKETS)
+
+
+def _is_on(claude: str) -> bool:
+    """By Claude Code's own account. One that gives none is taken to follow its settings."""
+    try:
+        plugins = json.loads(run_agent(claude, "plugin", "list", "--json"))
+        return any(each["id"] == PLUGIN and each["enabled"] for each in plugins)
+    except (UserError, ValueError, TypeError, KeyError):
+        return True
+
+
+def _after_commands(settings: UserFile) -> Json:
+    """Claude Code's commands write the whole file anew, and may drop what they do not know.
+
+    They also move settings into it from older places, so neither version has everything.
+    """
+
+    def merged(old: Any, new: Any) -> Any:
+        if isinstance(old, dict) and isinstance(new, dict):
+            return old | {key: merged(old.get(key), value) for key, value in new.items()}
+        return old if isinstance(old, list) else new
+
+    return dict(merged(settings.value, UserFile(settings.path).value))
 
 
 def _status_line(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from context_lsp.core.paths import agent_home
+from context_lsp.integrations import toml_edits
 from context_lsp.integrations.installing import (
     NAME,
     Receipt,
@@ -19,6 +20,8 @@ from context_lsp.integrations.user_files import UserFile
 from context_lsp.protocol.wire import Json
 
 _EVENT = "SessionStart"
+_RECORD = ("record", "codex")
+_SERVER = ("mcp_servers", NAME)
 # Codex starts a server with few of its own variables, and these say where conversations are.
 _VARIABLES = ("CODEX_HOME", "CONTEXT_LSP_HOME")
 
@@ -28,38 +31,44 @@ def install(program: Sequence[str]) -> Report:
     groups = hooks.get("hooks", _EVENT, kind=list)
     if hooks.has_bom:
         raise hooks.unreadable("it starts with a byte order mark, for which Codex ignores it")
-    server, codex = config.get("mcp_servers", NAME), find_agent("codex")
+    server, codex = config.get(*_SERVER), find_agent("codex")
     receipt = Receipt.read(folder)
     receipt.note_missing(config)
     receipt.note_missing(
         hooks, hooks="hooks" in hooks.value, **{_EVENT: _EVENT in hooks.get("hooks")}
     )
 
+    ours = hook("compact", program, *_RECORD)
+    command = ours["hooks"][0]["command"]
+    has_hook = _without_ours(groups) != groups
+    # Ours keeps its place or goes last, as Codex knows an approved hook by its place.
+    wanted_groups = [_running(group, command) for group in groups] if has_hook else [*groups, ours]
+    if wanted_groups != groups:
+        hooks.check_writable()
+
     wanted = shell_line(*program, "mcp")
     if server and _launch(server) != receipt.commands.get("server"):
         report.notes.append(f"Your own MCP server `{NAME}` in {config.path} stays.")
     elif _launch(server) != wanted:
-        given = [(name, Path(os.environ[name])) for name in _VARIABLES if os.environ.get(name)]
-        variables = [f"--env={name}={path.expanduser().absolute()}" for name, path in given]
-        _change_config(config, codex, "add", NAME, *variables, "--", *program, "mcp")
+        launch = {"command": program[0], "args": [*program[1:], "mcp"]}
+        # Codex's command would drop what the user has added to the entry, such as a timeout.
+        if server and (text := toml_edits.with_values(config.text, _SERVER, launch)):
+            config.save(text)
+        else:
+            _change_config(config, codex, "add", NAME, *_variables(), "--", *program, "mcp")
         receipt.commands["server"] = wanted
         receipt.save(folder)
         done = "Updated" if server else "Added"
         report.changes.append(f"{done} the MCP server `{NAME}` in {config.path}.")
 
-    ours = hook("compact", program, "record", "codex")
-    command = ours["hooks"][0]["command"]
-    if not any(command in _commands(group) for group in groups):
-        others = _without(groups, receipt.commands.get("hook"))
-        # Ours goes last, as Codex knows an approved hook by its place.
-        hooks.save_json(hooks.value | {"hooks": hooks.get("hooks") | {_EVENT: [*others, ours]}})
-        receipt.commands["hook"] = command
+    if wanted_groups != groups:
+        hooks.save_json(hooks.value | {"hooks": hooks.get("hooks") | {_EVENT: wanted_groups}})
         receipt.save(folder)
-        done = "Added" if others == groups else "Updated"
-        report.changes.append(f"{done} a hook in {hooks.path}.")
+        report.changes.append(f"{'Updated' if has_hook else 'Added'} a hook in {hooks.path}.")
     report.notes.append(
-        "Codex runs a hook only once you have approved it: start Codex, and do so under /hooks. "
-        "From then on, context-lsp's record follows each of its compactions."
+        "Codex runs a new or changed hook only once you have approved it: start `codex` in a "
+        "terminal, type /hooks, and trust it. From then on, context-lsp's record follows each "
+        "of its compactions."
     )
     return report
 
@@ -67,18 +76,26 @@ def install(program: Sequence[str]) -> Report:
 def uninstall() -> Report:
     report, (folder, config, hooks) = Report("codex"), _places()
     groups, receipt = hooks.get("hooks", _EVENT, kind=list), Receipt.read(folder)
-    server = config.get("mcp_servers", NAME)
+    server, others = config.get(*_SERVER), _without_ours(groups)
+    if others != groups:
+        hooks.check_writable()
     if server and _launch(server) == receipt.commands.get("server"):
-        left = _change_config(config, find_agent("codex"), "remove", NAME)
+        # Codex's command would take the comments above the entry too, and Codex may be gone.
+        if (left := toml_edits.without(config.text, _SERVER)) is not None:
+            config.save(left)
+        else:
+            left = _change_config(config, find_agent("codex"), "remove", NAME)
         if not left.strip() and config.path.name in receipt.created:
             config.remove()
         report.changes.append(f"Removed the MCP server `{NAME}` from {config.path}.")
     elif server:
         report.notes.append(f"The MCP server `{NAME}` in {config.path} is your own, and stays.")
-    if (others := _without(groups, receipt.commands.get("hook"))) != groups:
+    if others != groups:
         events = receipt.pruned(hooks.get("hooks") | {_EVENT: others})
         receipt.put_back(hooks, receipt.pruned(hooks.value | {"hooks": events}))
         report.changes.append(f"Removed a hook from {hooks.path}.")
+        if others != groups[: len(others)]:
+            report.notes.append("Your hooks after it have moved up. Trust them again under /hooks.")
     remove_files(folder)
     return report
 
@@ -90,10 +107,16 @@ def _places() -> tuple[Path, UserFile, UserFile]:
 
 def _change_config(config: UserFile, codex: str, *arguments: str) -> str:
     """The file's new text. Codex keeps its comments, but not its line ends, which are put back."""
+    config.check_writable()
     run_agent(codex, "mcp", *arguments)
     text = UserFile(config.path).text
     config.save(text)
     return text
+
+
+def _variables() -> list[str]:
+    given = [(name, Path(os.environ[name])) for name in _VARIABLES if os.environ.get(name)]
+    return [f"--env={name}={path.expanduser().absolute()}" for name, path in given]
 
 
 def _launch(server: Json) -> str:
@@ -102,20 +125,30 @@ def _launch(server: Json) -> str:
     return shell_line(*map(str, words))
 
 
-def _commands(group: object) -> list[object]:
+def _is_ours(handler: object) -> bool:
+    """By its arguments, which only `install` writes: the file may be from another machine."""
+    command = handler.get("command") if isinstance(handler, dict) else None
+    return isinstance(command, str) and command.endswith(" " + shell_line("hook", *_RECORD))
+
+
+def _has_ours(group: object) -> bool:
     handlers = group.get("hooks") if isinstance(group, dict) else None
-    if not isinstance(handlers, list):
-        return []
-    return [each.get("command") if isinstance(each, dict) else None for each in handlers]
+    return isinstance(handlers, list) and any(map(_is_ours, handlers))
 
 
-def _without(groups: list[Json], command: str | None) -> list[Json]:
+def _running(group: Json, command: str) -> Json:
+    if not _has_ours(group):
+        return group
+    handlers = [each | {"command": command} if _is_ours(each) else each for each in group["hooks"]]
+    return group | {"hooks": handlers}
+
+
+def _without_ours(groups: list[Json]) -> list[Json]:
     """A hook that the user has put in our group stays there."""
     left = []
     for group in groups:
-        commands = _commands(group)
-        if command is None or command not in commands:
+        if not _has_ours(group):
             left.append(group)
-        elif kept := [h for h, its in zip(group["hooks"], commands, strict=True) if its != command]:
+        elif kept := [each for each in group["hooks"] if not _is_ours(each)]:
             left.append(group | {"hooks": kept})
     return left

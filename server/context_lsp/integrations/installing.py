@@ -67,7 +67,7 @@ def find_agent(name: str) -> str:
     raise RequestFailedError("agentFailed", message)
 
 
-def run_agent(program: str, *arguments: str) -> None:
+def run_agent(program: str, *arguments: str) -> str:
     try:
         done = subprocess.run(
             [program, *arguments],
@@ -79,7 +79,7 @@ def run_agent(program: str, *arguments: str) -> None:
             check=False,
         )
         if not done.returncode:
-            return
+            return done.stdout
         cause = done.stderr.strip() or done.stdout.strip() or f"status {done.returncode}"
     except (OSError, subprocess.TimeoutExpired) as error:
         cause = str(error)

@@ -49,6 +49,12 @@ def _edited(text: str, new: Any, margin: str, step: str) -> str:
             for key, value in new.items()
             if key not in old
         ]
+    elif len(old) == len(new):
+        parts = [
+            f"{m.space}{_edited(m.text, value, inner, step)}{m.after}"
+            for m, value in zip(members, new, strict=True)
+        ]
+        added = []
     else:
         parts, rest = [], list(new)
         for member in members:

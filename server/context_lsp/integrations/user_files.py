@@ -16,6 +16,7 @@ from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.wire import Json
 
 _BOM = "\ufeff"
+_NO_COMMENTS = "the agent ignores a file with comments, so none of its settings is in force"
 
 
 class UserFile:
@@ -61,6 +62,11 @@ class UserFile:
         text = "".join(line + end for line, end in zip(lines, ends, strict=True)) + last
         write(self.path, (_BOM * self.has_bom + text).encode())
 
+    def check_writable(self) -> None:
+        """An agent's own commands would replace a read-only file, or fail with part done."""
+        with writing(self.path):
+            _refuse_read_only(self.path)
+
     def remove(self) -> None:
         with writing(self.path):
             self.path.resolve().unlink(missing_ok=True)
@@ -76,7 +82,7 @@ class UserFile:
             value = json.loads(self.text) if self.text.strip() else {}
         except json.JSONDecodeError as error:
             is_comment = self.text.startswith(("//", "/*", "#"), error.pos)
-            cause = "the agent ignores a file with comments" if is_comment else error.msg
+            cause = _NO_COMMENTS if is_comment else error.msg
             where = f"line {error.lineno}, column {error.colno}"
             raise self.unreadable(f"{where} is not valid JSON ({cause})") from None
         except (ValueError, RecursionError) as error:
@@ -93,8 +99,7 @@ def write(path: Path, data: bytes) -> bool:
         exists = target.exists()
         if exists and target.read_bytes() == data:
             return False
-        if exists and not os.access(target, os.W_OK):
-            raise PermissionError("it is read-only")
+        _refuse_read_only(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{target.name}.{os.getpid()}")
         try:
@@ -106,6 +111,11 @@ def write(path: Path, data: bytes) -> bool:
         finally:
             draft.unlink(missing_ok=True)
     return True
+
+
+def _refuse_read_only(path: Path) -> None:
+    if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise PermissionError("it is read-only")
 
 
 @contextmanager
