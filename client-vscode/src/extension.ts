@@ -107,7 +107,9 @@ export async function deactivate(): Promise<void> {
 async function openWalkthrough(id: string): Promise<void> {
   // The editor loads walkthroughs at their first use, too late for that use, and shows its own.
   // So a use that fails, and changes nothing, goes first.
-  await vscode.commands.executeCommand("welcome.markStepIncomplete", id).then(undefined, () => null);
+  await vscode.commands
+    .executeCommand("welcome.markStepIncomplete", id)
+    .then(undefined, () => null);
   await vscode.commands.executeCommand("workbench.action.openWalkthrough", id);
 }
 
