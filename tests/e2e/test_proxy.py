@@ -63,7 +63,9 @@ def test_an_agent_reads_three_windows_in_one_session(name, scripted, make_agent,
     assert RULE in turns[-1].text and all("Indent with tabs." in each.text for each in turns)
     [session] = sessions()
     assert (session["agent"], session["folder"]) == (NAMES.get(name, name), str(agent.folder))
-    assert session["used"] == turns[-1].tokens
+    # The last request may itself have started a compaction.
+    is_due = turns[-1].tokens >= run_json("show", session["sessionId"])["compactAt"]
+    assert session["used"] == turns[-1].tokens or (is_due and session["used"] < turns[-1].tokens)
     made = len(checkpoints(session))
     print(f"{name}: {made} compactions; the largest request had {max(t.tokens for t in turns)}")
     assert 3 <= prefix_changes(turns) <= made
