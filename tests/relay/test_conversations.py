@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 from contextlib import closing
+from unittest.mock import AsyncMock
 
 import pytest
 from hypothesis import given, settings
@@ -108,15 +109,18 @@ def test_a_body_of_ours_that_is_refused_costs_no_request(start, upstream, store,
 
 
 def test_a_locked_store_costs_no_request_and_its_compaction_holds(
-    start, upstream, store, home, caplog
+    start, upstream, store, home, caplog, monkeypatch
 ):
-    chat = Chat(start())
+    chat, warn = Chat(start()), AsyncMock()
     session = compacted(chat, store)
+    monkeypatch.setattr("context_lsp.sessions.service.Service.warn", warn)
     with closing(sqlite3.connect(home / "sessions.db", timeout=60)) as other:
         other.execute("BEGIN IMMEDIATE")
         chat.ask("While it is locked.")
         assert RULE in upstream.turns[-1].text and chat.said[5] not in upstream.turns[-1].text
     assert "Another process holds it" in caplog.text
+    # To store the warning, it would wait for the same lock again.
+    warn.assert_not_called()
     chat.ask("And after.")
     entries = store("timeline", sessionId=session, limit=100)["entries"]
     assert [each["message"]["content"] for each in entries] == chat.said[:-1]

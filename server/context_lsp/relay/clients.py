@@ -103,6 +103,7 @@ class GeminiCli(Client):
         return not _has_tool(body, "functionDeclarations")
 
     def window(self, headers: Headers) -> int | None:
+        # It compacts at half of 1,048,576.
         return 2**19
 
 

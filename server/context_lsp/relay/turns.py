@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from context_lsp.counting import lookup_model
 from context_lsp.formats import Format
 from context_lsp.formats.table import TABLE
-from context_lsp.protocol.errors import UserError
+from context_lsp.protocol.errors import RequestFailedError, UserError
 from context_lsp.protocol.results import Notice
 from context_lsp.protocol.setup import FormatName, Rejected
 from context_lsp.protocol.wire import Json
@@ -52,6 +52,7 @@ class Turn:
         self._retries = 0
         self._key = 0
         self._notice: Notice | None = None
+        self._store_failed = False
 
     async def begin(
         self, upstream: Upstream, path: str, headers: Mapping[str, str], data: bytes
@@ -87,6 +88,9 @@ class Turn:
 
     async def end(self, usage: Json) -> None:
         """What is left to store waited until now, so that a store in trouble delays nothing."""
+        if self._store_failed:
+            # To wait for it again would hold up the session's next request.
+            return
         known = self._synced[0] if self._synced else self._report.sessions.get(self._key)
         try:
             if known and self._notice:
@@ -149,6 +153,8 @@ class Turn:
             yield
         except Exception as error:
             log.debug("The request could not be managed.", exc_info=True)
+            if isinstance(error, RequestFailedError) and error.reason == "storage":
+                self._store_failed = True
             # The text of another error may quote the request.
             self._warn(str(error) if isinstance(error, UserError) else type(error).__name__)
 
