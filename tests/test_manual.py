@@ -56,7 +56,7 @@ def test_the_command_line_examples_run_in_order(tmp_path):
     assert run_json("show", tmp_path / "compacted.json")["used"] <= 1500
 
 
-@pytest.mark.parametrize("page", ["settings", "summarizers", "chain"])
+@pytest.mark.parametrize("page", ["settings", "summarizers", "compaction"])
 async def test_example_settings_are_taken_whole(editor, page):
     [example] = map(json.loads, blocks(f"docs/{page}.md", "json"))
     chat = await editor.session(settings=example)
@@ -75,7 +75,7 @@ def test_the_protocol_page_names_every_method_field_reason_and_warning():
 
 def test_every_setting_option_and_command_is_named():
     assert missing_from("docs/settings.md", keys(EffectiveSettings)) == set()
-    assert missing_from("docs/chain.md", keys(setup.ChainSettings)) == set()
+    assert missing_from("docs/compaction.md", keys(setup.ChainSettings)) == set()
     options = [name for names in offered_options().values() for name in names]
     assert missing_from("docs/cli.md", options) == set()
     commands = json.loads(text_of("client-vscode/package.json"))["contributes"]["commands"]
