@@ -3,24 +3,12 @@
 import asyncio
 import json
 
-from tests.support.editor import fails, until
+from tests.support.editor import fails, held, until
 from tests.support.rules import extends
 from tests.support.talk import SUMMARY, assistant, filler, steps, text_in, tool, turns, user
 
 CLIENT = {"summarizer": {"provider": "client"}}
 RULE = "Show me the plan first, and never touch the vendor folder."
-
-
-def held(editor):
-    """A summarizer that answers only once the test lets it."""
-    release = asyncio.Event()
-
-    async def summarize(params):
-        await release.wait()
-        return SUMMARY
-
-    editor.summarize = summarize
-    return release
 
 
 async def test_nothing_below_the_wall_waits_for_the_summarizer(editor):

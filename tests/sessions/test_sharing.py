@@ -11,11 +11,10 @@ import pytest
 
 from benchmarks.stdio import Connection, RequestError
 from context_lsp.sessions import registry
-from tests.support.editor import fails, until
+from tests.support.editor import fails, held, until
 from tests.support.local import Local
 from tests.support.logs import claude_reply, claude_user
 from tests.support.talk import (
-    SUMMARY,
     assistant,
     call,
     filler,
@@ -39,18 +38,6 @@ def next_told(server, method, holds=lambda params: True):
         message = server.receive()
         if message.get("method") == method and holds(message["params"]):
             return message["params"]
-
-
-def hanging(editor):
-    """A summarizer that answers only once the test lets it."""
-    release = asyncio.Event()
-
-    async def summarize(params):
-        await release.wait()
-        return SUMMARY
-
-    editor.summarize = summarize
-    return release
 
 
 def write_log(path, count, mode="w", start=0):
@@ -110,7 +97,7 @@ def test_two_servers_append_megabytes_to_one_session(home):
     "change", [{"plan": "1. Ship"}, {"title": "New"}, {"systemPrompt": "Be brief."}]
 )
 async def test_a_summary_lands_after_a_change_that_it_does_not_rest_on(editor, change):
-    release = hanging(editor)
+    release = held(editor)
     chat = await editor.session(*turns(80), window=20_000, settings=CLIENT)
     await until(lambda: editor.asked)
     await chat("update", **change)
@@ -122,7 +109,7 @@ async def test_a_summary_lands_after_a_change_that_it_does_not_rest_on(editor, c
 
 
 async def test_switching_the_summarizer_ends_the_call_that_hangs(editor):
-    hanging(editor)
+    held(editor)
     chat = await editor.session(*turns(100), window=20_000, settings=CLIENT)
     waiting = asyncio.ensure_future(chat.body())
     await until(lambda: editor.asked)
@@ -134,7 +121,7 @@ async def test_switching_the_summarizer_ends_the_call_that_hangs(editor):
 
 @pytest.mark.parametrize("preview", [False, True])
 async def test_deleting_a_session_ends_its_summary(editor, preview):
-    release = hanging(editor)
+    release = held(editor)
     settings = CLIENT | {"autoCompact": False}
     chat = await editor.session(*turns(100, 400), window=16_000, settings=settings)
     compacting = asyncio.ensure_future(chat.compact(preview=preview))

@@ -12,6 +12,7 @@ from pytest_lsp import LanguageClient
 from pytest_lsp.client import register_lsp_features
 
 from tests.support.rules import violations
+from tests.support.talk import SUMMARY
 
 
 def plain_converter():
@@ -123,3 +124,15 @@ def fails(expected, saying=""):
 async def until(condition):
     while not condition():
         await asyncio.sleep(0.01)
+
+
+def held(editor):
+    """A summarizer that answers only once the test lets it."""
+    release = asyncio.Event()
+
+    async def summarize(params):
+        await release.wait()
+        return SUMMARY
+
+    editor.summarize = summarize
+    return release

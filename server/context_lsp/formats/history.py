@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from context_lsp.core.message import Call, Media, Message, Other, Part, Reasoning, Result, Text
 from context_lsp.core.request import Line
 from context_lsp.core.view import Item
+from context_lsp.core.wording import counted
 from context_lsp.formats.base import Format
 from context_lsp.formats.fields import json_text
 from context_lsp.formats.pairing import Position, is_reference, pair_calls
@@ -58,7 +59,7 @@ def _showing(part: Part, text: str, keep_media: bool) -> Part:
         if keep_media or not part.media:
             return replace(part, text=text)
         kinds = Counter(media.kind for media in part.media).items()
-        named = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in kinds)
+        named = ", ".join(counted(count, kind) for kind, count in kinds)
         return replace(part, text=f"{text}\n[Not shown: {named}.]", media=())
     if isinstance(part, Call):
         return replace(part, arguments=json_text({"omitted": text}))

@@ -12,7 +12,7 @@ from context_lsp.compaction.standalone import recent_turns, write_record
 from context_lsp.core.message import Message, Text
 from context_lsp.core.view import Entry
 from context_lsp.counting import Counter
-from context_lsp.integrations.hooks import RECALL, read_log
+from context_lsp.integrations.hooks import RECALL_NAMES, read_log
 from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.wire import Json, Wire
 
@@ -88,7 +88,7 @@ def compact(event: CompactEvent) -> Json:
     def record_before(tail: list[Entry]) -> str:
         following, focus = [entry.message for entry in tail], event.instructions or ""
         covered = _covered(entries, tail)
-        return write_record(covered, record_room, counter, RECALL["claude"], following, focus)
+        return write_record(covered, record_room, counter, RECALL_NAMES["claude"], following, focus)
 
     tail = tail_beside(record_room)
     record = record_before(tail)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from context_lsp.agent_logs.files import Follower
 from context_lsp.compaction.standalone import write_record
+from context_lsp.compaction.stubs import RECALL
 from context_lsp.core.message import utf8_size
 from context_lsp.core.transcript import Condensed, Said
 from context_lsp.core.view import Entry
@@ -20,7 +21,7 @@ from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.wire import Json, Wire
 from context_lsp.sessions import mirror
 
-RECALL = {"claude": f"{TOOL_PREFIX}context_recall", "codex": "context_recall"}
+RECALL_NAMES = {"claude": TOOL_PREFIX + RECALL, "codex": RECALL}
 # Both agents put a longer answer in a file: Claude Code at 10,000 characters, and Codex at 2,500
 # tokens, which it takes for four bytes each.
 _HOOK_BYTES = 9_800
@@ -67,7 +68,7 @@ def record_after(event: HookEvent, agent: str) -> Json | None:
     if not log.entries:
         return None
     while True:
-        record = write_record(log.entries, room, log.counter, recall=RECALL[agent])
+        record = write_record(log.entries, room, log.counter, recall=RECALL_NAMES[agent])
         if (size := utf8_size(record)) <= _HOOK_BYTES:
             return _answer("SessionStart", additionalContext=record)
         room = int(0.97 * room * _HOOK_BYTES / size)

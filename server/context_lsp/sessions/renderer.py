@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from context_lsp import formats
 from context_lsp.analysis.notices import Span, instruction_files, spans
+from context_lsp.compaction.stubs import RECALL
 from context_lsp.core.budget import Budget
 from context_lsp.core.events import Added, Counted
 from context_lsp.core.message import Message, Text, Weight
@@ -20,7 +21,6 @@ from context_lsp.counting.counter import Fixed
 from context_lsp.protocol.results import BreakdownItem, Category
 
 _MOST_REMEMBERED = 20_000
-RECALL = "context_recall"
 RECALL_TOOL = Tool(
     {
         "name": RECALL,

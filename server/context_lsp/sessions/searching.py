@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from context_lsp.analysis.words import is_summary, typed_text
+from context_lsp.compaction.stubs import RECALL
 from context_lsp.core.message import Call, Message, Other, Part, Result, Text, readable_text
 from context_lsp.core.view import Entry, Summary
 from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.sessions.conversation import Conversation
-from context_lsp.sessions.renderer import RECALL
 from context_lsp.store.search import Kind, Matches, Passage, SearchIndex, Source, Term
 
 _INDEXED_AT_ONCE = 500
