@@ -47,6 +47,7 @@ bench-corpus: .venv/.installed-bench
 	$(BIN)/python benchmarks/retention.py $(CORPUS)/transcripts
 	$(BIN)/python benchmarks/strategies.py $(CORPUS)/transcripts
 	$(BIN)/python benchmarks/cost.py $(CORPUS)/transcripts
+	$(BIN)/python -m benchmarks.summary_cost $(CORPUS)/transcripts
 	$(BIN)/python benchmarks/accuracy.py $(CORPUS)/providers/usage.jsonl
 
 venv: .venv/.installed

@@ -1,6 +1,7 @@
 """Turning the slots of a view into items, with each message read and weighed once."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -96,5 +97,12 @@ class ItemCache:
     def _summary_item(self, summary: Summary, role: str, pins: Iterable[Entry]) -> Item:
         if added := fixed_parts((), [e for e in pins if e.message.text not in summary.text]):
             summary = replace(summary, text=f"{summary.text}\n\n{added}".lstrip())
-        message = Message("system" if role == "system" else "user", (Text(summary.text),))
-        return formats.summary_item(summary, role, self.counter.weigh(message))
+        return formats.summary_item(
+            summary, role, _summary_weight(summary.text, role, self.counter)
+        )
+
+
+@lru_cache(maxsize=2)
+def _summary_weight(text: str, role: str, counter: Counter) -> Weight:
+    """A compaction weighs its document to fit it, to report it, and to commit it."""
+    return counter.weigh(Message("system" if role == "system" else "user", (Text(text),)))

@@ -100,7 +100,7 @@ def _by_position(found: list[Sentence]) -> list[float]:
 
 def _referred_to(found: list[Sentence], answer: str, is_terse: bool) -> Iterator[tuple[int, float]]:
     """The options that `answer` chooses from, and the few sentences that share a word with it."""
-    wanted, held = terms(answer), [terms(sentence.text) for sentence in found]
+    wanted = terms(answer)
     numbers = {i: n[1] for i, each in enumerate(found) if (n := _NUMBERED.match(each.text))}
     last_list = max((place for place, number in numbers.items() if number == "1"), default=0)
     for place, number in numbers.items():
@@ -108,7 +108,10 @@ def _referred_to(found: list[Sentence], answer: str, is_terse: bool) -> Iterator
             yield place, ANSWERED
         elif is_terse and place >= last_list:
             yield place, 1
-    for term in wanted if is_terse else ():
+    if not is_terse:
+        return
+    held = [terms(sentence.text) for sentence in found]
+    for term in wanted:
         holders = [place for place, each in enumerate(held) if term in each]
         if size(term) > 1 and len(holders) <= 2:
             yield from ((place, 1.2) for place in holders)

@@ -24,7 +24,7 @@ _ARROW = " → "
 _OUTCOME_LENGTH = 160
 _STEPS_NAMED = 40
 _OPEN_FAILURES = 20
-_MISTYPED = re.compile(r"(?i)not found|no such|not exist|unknown|unrecognized|invalid|usage:")
+_MISTYPED = re.compile("not found|no such|not exist|unknown|unrecognized|invalid|usage:")
 
 
 class Step(NamedTuple):
@@ -110,7 +110,7 @@ def _has_other_target(failure: Passage, later: Passage) -> bool:
     """That another file's tests pass mends nothing, unless the first name was mistyped."""
     command, _, error = failure.pieces[0].text.partition(_ARROW)
     one, other = command.split(), later.pieces[0].text.partition(_ARROW)[0].split()
-    if len(one) != len(other) or one[0] != other[0] or _MISTYPED.search(error):
+    if len(one) != len(other) or one[0] != other[0] or _MISTYPED.search(error.lower()):
         return False
     differing = [word for word, then in zip(one, other, strict=True) if word != then]
     return len(differing) == 1 and not differing[0].startswith("-")
