@@ -6,7 +6,7 @@ CORPUS ?= $(CONTEXT_LSP_CORPUS)
 .PHONY: test test-long demo lint lint-server e2e e2e-server bench bench-corpus venv
 
 test: venv
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 test-long: venv
 	$(BIN)/pytest -q -n auto --long tests/faults tests/relay/test_process.py tests/agent_logs/test_logs.py

@@ -53,7 +53,7 @@ def test_a_file_is_compacted_searched_and_undone_without_being_changed(chat, tmp
 
 
 def test_a_preview_or_a_failure_leaves_no_session(chat):
-    assert "word for word" in run("compact", chat, "--preview").stdout
+    assert "## Record\nUser [1] " in run("compact", chat, "--preview").stdout
     assert "Allow more tokens" in run("compact", chat, "--target", 2, status=1).stderr
     assert "never changed" in run("compact", chat, "--output", chat, status=2).stderr
     assert run_json("sessions") == {"sessions": []}
