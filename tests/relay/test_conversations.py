@@ -155,6 +155,33 @@ def test_a_distant_server_that_is_slow_to_tell_its_window_holds_up_no_request(
     assert sum(each.body is None for each in provider.requests) == 1
 
 
+@pytest.mark.parametrize("status", [404, 503])
+def test_a_local_server_is_asked_for_its_window_again(
+    start, provider, store, monkeypatch, caplog, status
+):
+    """First it lacks the model or is loading it. Later it is restarted with another window."""
+    provider.answer = lambda request: (status, {"error": "not yet"}, {"retry-after": 0})
+    chat, loaded = Chat(start(provider.url, window=None), "ollama"), {"name": "llama3.2"}
+    chat.said = ["Hello"]
+    assert chat.send().status_code == chat.send().status_code == status
+    assert caplog.text.count("128,000 tokens are assumed. Give the real size with --window") == 1
+    provider.answer = lambda request: {"models": [loaded]}
+    loaded["context_length"] = 8000
+    assert chat.send() and store("list")["sessions"][0]["window"] == 8000
+    loaded["context_length"] = 4000
+    monkeypatch.setattr("context_lsp.relay.upstream._WINDOW_KEPT_SECONDS", 0)
+    until(lambda: chat.send() and store("list")["sessions"][0]["window"] == 4000)
+
+
+def test_claude_code_gets_its_long_window_when_it_turns_to_it(start, store):
+    chat = Chat(start(window=None), "anthropic", {"x-claude-code-session-id": "one"})
+    chat.fields = {"model": "claude-opus-4-6", "tools": [TOOL]}
+    for beta, window in (("other", 400_000), ("context-1m-2025-08-07", 1_000_000)):
+        chat.headers["anthropic-beta"] = beta
+        chat.ask("Go on.")
+        assert [each["window"] for each in store("list")["sessions"]] == [window]
+
+
 def test_a_request_that_cannot_be_stored_is_warned_of_on_the_gauge(start, upstream, store):
     chat = Chat(start(), headers={"x-session-id": "one"})
     chat.ask("Hello")

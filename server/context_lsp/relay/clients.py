@@ -68,7 +68,7 @@ class ClaudeCode(Client):
         return _last_text(asked).startswith(("CRITICAL: Respond with TEXT", "[SUGGESTION MODE"))
 
     def window(self, headers: Headers) -> int | None:
-        return None if "context-1m" in headers.get("anthropic-beta", "") else 400_000
+        return 1_000_000 if "context-1m" in headers.get("anthropic-beta", "") else 400_000
 
 
 class Codex(Client):

@@ -15,11 +15,14 @@ class Report(Host):
         self.sessions: dict[int, str] = {}
         self.compactions = self.problems = 0
         self.last_problem = ""
+        self._unknown_models: set[str] = set()
 
     def synced(self, session_id: str, breakdown: Breakdown, params: SyncParams) -> None:
         if session_id not in self.gauges:
             who = f"{params.agent} with {breakdown.model}" if params.agent else breakdown.model
             log.info(f"{session_id}: {who}, {_size(breakdown)}")
+        if any(each.code == "assumedWindow" for each in breakdown.warnings):
+            self._assumed(breakdown)
         self.gauges[session_id] = breakdown
 
     def changed(self, change: DidChange) -> None:
@@ -53,6 +56,14 @@ class Report(Host):
         if self.problems > 1:
             return f"{told} The last of {self.problems} problems: {self.last_problem}"
         return f"{told} {self.last_problem}".rstrip()
+
+    def _assumed(self, breakdown: Breakdown) -> None:
+        if breakdown.model not in self._unknown_models:
+            self._unknown_models.add(breakdown.model)
+            self.warn(
+                f"The window of {breakdown.model} is not known, so {breakdown.window:,} tokens are "
+                "assumed. Give the real size with --window."
+            )
 
 
 def _size(breakdown: Breakdown) -> str:

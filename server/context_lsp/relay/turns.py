@@ -167,4 +167,4 @@ class Turn:
 
 def _capped(model: str, most: int | None) -> int | None:
     listed = lookup_model(model)
-    return most if most and listed and most < listed.window else None
+    return most if most and listed and most <= listed.window else None

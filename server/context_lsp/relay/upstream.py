@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import AsyncIterable
 from contextlib import suppress
 from functools import cached_property
@@ -16,6 +17,7 @@ from context_lsp.providers.access import Access
 from context_lsp.providers.transport import (
     CONNECT_SECONDS,
     ProviderError,
+    RefusedError,
     UnreachableError,
     certificates,
 )
@@ -29,6 +31,10 @@ _CLOSED_MODELS = re.compile(r"(^|/)(claude|gpt-\d|o\d|gemini-)")
 _KEEP_ALIVE_SECONDS = 4
 # How long a request waits to learn the window from a server elsewhere.
 _WINDOW_SECONDS = 2
+# It is asked again after this long, since it may have been restarted with another window.
+_WINDOW_KEPT_SECONDS = 300
+# Ollama's answer for a model that is not pulled yet, and llama.cpp's while it loads one.
+_NOT_YET = (404, 503)
 
 
 class UpstreamError(Exception):
@@ -73,7 +79,9 @@ class Upstream:
         self._through = None
         if not (access.is_loopback or proxy_bypass(self._base.host)):
             self._through = getproxies().get(self._base.scheme) or getproxies().get("all")
-        self._windows: dict[tuple[str, str], asyncio.Task[int | None]] = {}
+        self._windows: dict[tuple[Provider, str], int | None] = {}
+        # The last question about each, and when it was put.
+        self._asked: dict[tuple[Provider, str], tuple[asyncio.Task[None], float]] = {}
 
     @cached_property
     def _transport(self) -> httpx.AsyncHTTPTransport:
@@ -122,23 +130,26 @@ class Upstream:
         """What a server that runs open models gives this one, if it says so without a key."""
         if _CLOSED_MODELS.search(model):
             return None
-        key = provider, model
+        key, now = (provider, model), time.monotonic()
+        asking, since = self._asked.get(key, (None, now))
+        if asking is None or (asking.done() and now - since >= _WINDOW_KEPT_SECONDS):
+            asking = asyncio.create_task(self._ask_window(provider, model))
+            self._asked[key] = asking, now
         if key not in self._windows:
-            self._windows[key] = asyncio.create_task(self._ask_window(provider, model))
-        # A local server may load the model to answer, which the request would wait for anyway.
-        asking, seconds = self._windows[key], None if self.is_local else _WINDOW_SECONDS
-        await asyncio.wait([asking], timeout=seconds)
-        return asking.result() if asking.done() else None
+            # A local server may load the model to answer, which the request would wait for anyway.
+            await asyncio.wait([asking], timeout=None if self.is_local else _WINDOW_SECONDS)
+        return self._windows.get(key)
 
-    async def _ask_window(self, provider: Provider, model: str) -> int | None:
+    async def _ask_window(self, provider: Provider, model: str) -> None:
+        key, limits = (provider, model), None
         try:
             limits = await limits_at(Access(provider, self.url), model)
         except ProviderError as error:
-            # It may not have started yet.
-            if type(error) is UnreachableError:
-                del self._windows[provider, model]
-            return None
-        return limits.window if limits else None
+            is_loading = isinstance(error, RefusedError) and error.status in _NOT_YET
+            if is_loading or type(error) is UnreachableError:
+                del self._asked[key]
+                return
+        self._windows[key] = limits.window if limits else self._windows.get(key)
 
     async def close(self) -> None:
         if "_transport" in vars(self):
