@@ -267,6 +267,19 @@ async def test_what_a_panel_attaches_to_the_newest_message_alone_does_not_branch
     assert len(sessions) == 1
 
 
+async def test_a_prefilled_reply_that_comes_back_whole_does_not_branch(editor, opening):
+    history, sessions = list(opening), set()
+    for n in range(3):
+        history.append(user(f"Question {n}"))
+        _, chat = await sync(editor, [*history, assistant('{"answer":')])
+        sessions.add(chat.id)
+        history.append(assistant(f'{{"answer": {n}}}'))
+    assert len(sessions) == 1
+    assert await messages_of(chat) == [*history[:-1], assistant('{"answer":')]
+    _, other = await sync(editor, [*history[:-1], assistant("Something else")])
+    assert other.id != chat.id
+
+
 async def test_thinking_from_before_a_compaction_stays_out_and_newer_stays_in(editor, opening):
     async def sent(history):
         body = {"model": "claude-opus-5-5", "max_tokens": 99, "messages": history}

@@ -186,6 +186,11 @@ def _course(
         # Panels attach the open files to the newest message, and take them off once it is answered.
         shrank = all(message.text in was_said for message in asked)
         return "replace" if grew or shrank else "branch"
+    if len(dropped) == 1 and new:
+        [last] = conversation.entries(dropped)
+        # A request may end in the start of a reply, which the next one holds in full.
+        if new[0].role == "assistant" and new[0].text.startswith(last.message.text):
+            return "replace"
     if not has_id:
         return "branch"
     start = conversation.entries([entry_id for _, entry_id in conversation.state.matched[:kept]])
