@@ -291,7 +291,7 @@ STEPS = st.lists(
 )
 
 
-@pytest.mark.parametrize("format", ["anthropic", "openai-chat", "gemini"])
+@pytest.mark.parametrize("format", PATHS)
 def test_only_a_compaction_changes_a_request_and_then_only_its_history(start, upstream, format):
     upstream.window, examples, rewritten = 4000, iter(range(10**6)), []
     url = start(window=4000)
