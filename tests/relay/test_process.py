@@ -1,6 +1,7 @@
 """The real process: many conversations at once, kills, and what it writes down."""
 
 import random
+import socket
 import subprocess
 import sys
 import threading
@@ -70,6 +71,22 @@ def test_it_stops_cleanly_and_says_when_its_port_is_taken(upstream):
         assert f"cannot listen on {port}: address already in use" in done.stderr
         proxy.terminate()
         assert proxy.wait(60) == 0 and "Traceback" not in proxy.stderr.read()
+
+
+def test_it_says_when_it_leaves_its_usual_port(upstream):
+    code = (
+        "import sys; from context_lsp.cli.commands import proxy as command; "
+        "command._PORT = int(sys.argv.pop()); command.proxy()"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        command = [sys.executable, "-c", code, "--upstream", upstream.url, port]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, **pipes) as process:
+            try:
+                assert f"Port {port} is taken" in process.stderr.readline()
+            finally:
+                process.kill()
 
 
 @pytest.mark.parametrize(

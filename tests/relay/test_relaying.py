@@ -4,7 +4,7 @@ import gzip
 import json
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import anthropic
 import httpx
@@ -13,6 +13,7 @@ import pytest
 import zstandard
 from google import genai
 
+import context_lsp
 from tests.support.agents import KEY
 from tests.support.proxied import HTTP, PATHS, Chat, until
 from tests.support.scripted import fail
@@ -76,7 +77,15 @@ def test_a_compressed_request_is_read_from_a_copy(start, upstream, store, coding
     packed = pack(chat.data())
     chat.send(content=packed, headers={"content-encoding": coding}).raise_for_status()
     assert upstream.requests[0].raw == packed
-    assert len(store("list")["sessions"]) == 1
+    [session] = store("list")["sessions"]
+    chat.said = []
+    chat.ask("Hello")
+    chat.fill(10)
+    assert store("compact", sessionId=session["sessionId"], targetTokens=2000)["checkpoint"]
+    chat.said.append("Go on.")
+    chat.send(content=pack(chat.data()), headers={"content-encoding": coding}).raise_for_status()
+    last = upstream.requests[-1]
+    assert "content-encoding" not in last.headers and len(last.history) < len(chat.said)
 
 
 def test_other_routes_statuses_and_headers_go_through(start, upstream, store):
@@ -198,10 +207,25 @@ def test_an_upstream_that_is_down_is_named_without_the_key(start):
     assert KEY not in response.text
 
 
-def test_a_reply_that_breaks_inside_an_event_breaks_for_the_client(start):
+def test_a_reply_that_breaks_inside_an_event_breaks_for_the_client(start, caplog):
     cut = raw_server(lambda connection: connection.sendall(OPENED + b"7\r\ndata: {\r\n"))
     with cut as address, pytest.raises(httpx.RemoteProtocolError):
         HTTP.post(start(address) + PATHS["anthropic"], json={})
+    assert "broke off its answer" in caplog.text and "ASGI" not in caplog.text
+
+
+def test_a_program_that_leaves_during_a_reply_sees_no_traceback(upstream, caplog, monkeypatch):
+    monkeypatch.setattr("context_lsp.relay.server._GRACE_SECONDS", 0)
+    left = threading.Event()
+    upstream.after_chunk = lambda request: left.wait(60)
+    with ExitStack() as reading:
+        reading.callback(left.set)
+        with context_lsp.proxy(upstream.url) as url:
+            chat = Chat(url, "anthropic")
+            chat.said = ["Hello"]
+            path = url + PATHS["anthropic"]
+            reading.enter_context(HTTP.stream("POST", path, content=chat.data()))
+    assert [each.message for each in caplog.records if each.levelname == "ERROR"] == []
 
 
 @pytest.mark.parametrize("opening", [b"", OPENED])

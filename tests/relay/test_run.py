@@ -71,6 +71,18 @@ def test_a_missing_program_is_named():
     assert "nonesuch is not a program" in run("run", "nonesuch", status=127).stderr
 
 
+def test_a_base_url_that_cannot_be_relayed_is_not_blamed_on_the_option():
+    env = os.environ | {"OPENAI_BASE_URL": "http://127.0.0.1/v1?key=secret"}
+    told = run("run", "true", env=env, status=2).stderr
+    assert "the program's base URL: must hold no" in told and "secret" not in told
+
+
+@pytest.mark.parametrize("host", [":11434", "127.0.0.1", "127.0.0.1:11434"])
+def test_ollama_s_host_is_read_as_ollama_reads_it(started, host):
+    made = started("aider", OLLAMA_HOST=host)
+    assert made.variables["OLLAMA_HOST"] == "via(http://127.0.0.1:11434)"
+
+
 def test_claude_code_keeps_tool_search_and_the_gateway_of_its_settings(started):
     plain = started("claude -c", HTTPS_PROXY="http://corp", NO_PROXY="intranet")
     assert plain.arguments == ["-c"]

@@ -1,6 +1,7 @@
 """Running a proxy: its sockets, its store, and a thread to serve in."""
 
 import asyncio
+import logging
 import os
 import socket
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ _DAY = 24 * 60 * 60
 _GRACE_SECONDS = 2
 # How long a request waits for a store that another process holds.
 _BUSY_SECONDS = 2
+_THREAD = "context-lsp proxy"
 
 
 class _Unlogged(H11Protocol):
@@ -33,6 +35,12 @@ class _Unlogged(H11Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self.access_log = False
         super().connection_made(transport)
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """uvicorn takes a reply that is cut, by the upstream or by our stopping, for a fault."""
+    error = record.exc_info[1] if record.exc_info else None
+    return record.threadName != _THREAD or isinstance(error, Exception)
 
 
 class Proxy:
@@ -50,7 +58,8 @@ class Proxy:
 
     def listen_for(self, address: str, upstream: str | None) -> str:
         """A base URL to use in place of `address`. An `upstream` takes that one's place."""
-        url, chosen = self.listen(upstream or address), address_of(upstream or address)
+        chosen = address_of(upstream) if upstream else address_of(address, "the program's base URL")
+        url = self.listen(chosen)
         # A client that is used to a version in its base URL does not add one to its paths.
         version = version_of(address)
         takes_version = version_of(chosen) == version or not urlsplit(chosen).path
@@ -68,7 +77,8 @@ class Proxy:
                     raise
                 started.set_exception(error)
 
-        thread = Thread(target=serve, name="context-lsp proxy", daemon=True)
+        logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
+        thread = Thread(target=serve, name=_THREAD, daemon=True)
         thread.start()
         try:
             server = started.result()

@@ -45,7 +45,7 @@ class UpstreamError(Exception):
         self.status = status
 
 
-def address_of(upstream: str) -> str:
+def address_of(upstream: str, name: str = "upstream") -> str:
     if upstream in NAMES:
         return Access(upstream, "").own_url
     url = upstream.strip().rstrip("/")
@@ -53,11 +53,11 @@ def address_of(upstream: str) -> str:
     with suppress(ValueError, httpx.InvalidURL):
         parts = urlsplit(url)
         if "@" in parts.netloc or "?" in url or "#" in url:
-            raise InvalidParamsError("upstream", "must hold no password or query")
+            raise InvalidParamsError(name, "must hold no password or query")
         if parts.scheme in ("http", "https") and httpx.URL(url).host and parts.port != 0:
             return url
     raise InvalidParamsError(
-        "upstream", f"expected {', '.join(NAMES)}, or an address such as http://localhost:8080"
+        name, f"expected {', '.join(NAMES)}, or an address such as http://localhost:8080"
     )
 
 

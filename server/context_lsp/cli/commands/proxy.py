@@ -39,7 +39,8 @@ def proxy(upstream: str, port: int | None, **choices: object) -> None:
     log.setLevel(logging.INFO)
     logging.basicConfig(handlers=[_Lines()], level=logging.ERROR)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if port is None and is_free(_PORT):
+    is_taken = port is None and not is_free(_PORT)
+    if port is None and not is_taken:
         port = _PORT
     with plain_errors(), suppress(KeyboardInterrupt):
         options = options_of(choices | {"port": port})
@@ -47,6 +48,8 @@ def proxy(upstream: str, port: int | None, **choices: object) -> None:
         url = server.listen(upstream)
         with server.serving():
             click.echo(f"Relaying {url} to {safe(address_of(upstream))}")
+            if is_taken:
+                log.warning(f"Port {_PORT} is taken: a client set to it will not reach this proxy.")
             days = f"{options.expire_after:g} idle days" if options.expire_after else None
             log.info(f"Sessions are kept {f'for {days}' if days else 'for good'}. Ctrl+C stops.")
             while True:

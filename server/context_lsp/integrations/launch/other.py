@@ -18,6 +18,8 @@ def launch(start: Start) -> Launch:
         names = _VARIABLES[provider]
         given = next(filter(None, map(start.env.get, names)), "")
         if given and "://" not in given:
+            # Ollama reads a bare `:11434` as this machine.
+            given = f"127.0.0.1{given}" if given.startswith(":") else given
             given = f"http://{given}" if ":" in given else f"http://{given}:11434"
         variables |= dict.fromkeys(names, start.redirect(given or Access(provider, "").own_url))
     return Launch(start.arguments, variables)
