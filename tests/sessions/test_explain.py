@@ -319,6 +319,19 @@ def test_a_message_with_several_results_is_listed_by_all_of_them(server):
     assert heaviest["label"] == "a, b · 2 results of Read a, Read b"
 
 
+def test_a_change_to_a_file_and_its_result_are_listed_by_the_name_of_the_file(server):
+    given = {"file_path": "/w/src/a.py", "content": filler(300)}
+    use = {"type": "tool_use", "id": "w", "name": "Write", "input": given}
+    answer = {"type": "tool_result", "tool_use_id": "w", "content": filler(100)}
+    body = {"messages": [user("Go."), assistant([use]), user([answer])]}
+    session = server("create", model="claude-opus-4-5", format="anthropic", body=body)["sessionId"]
+    items = server("breakdown", sessionId=session, detail=True)["items"]
+    assert [item["label"] for item in items[:2]] == [
+        "a.py · assistant: Write /w/src/a.py",
+        "a.py · result of Write /w/src/a.py",
+    ]
+
+
 def test_a_session_takes_messages_while_it_is_being_explained(server, monkeypatch):
     appended, by_kind = threading.Event(), groups.by_kind
     monkeypatch.setattr(groups, "by_kind", lambda pieces: appended.wait(60) and by_kind(pieces))

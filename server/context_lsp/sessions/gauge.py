@@ -1,8 +1,9 @@
 """The breakdown of a session's window."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import PureWindowsPath
 
-from context_lsp.analysis.calls import describe, one_line
+from context_lsp.analysis.calls import changed_files, command_of, describe, one_line
 from context_lsp.analysis.reads import reads_of
 from context_lsp.analysis.words import typed_text
 from context_lsp.core.limits import MIB
@@ -206,9 +207,23 @@ def _label(item: Item, answered: list[Call]) -> str:
     message, typed = item.message, typed_text(item.message)
     if not answered:
         said = typed or message.prose or ", ".join(map(describe, message.calls)) or message.text
-        return f"{message.role.capitalize()}: {said or '(reasoning)'}"
+        files = _file_names(message.calls)
+        role = f"{files} · {message.role}" if files else message.role.capitalize()
+        return f"{role}: {said or '(reasoning)'}"
     label = f"{len(answered)} results" if answered[1:] else "result"
     label = f"user's words, and {label}" if typed else label
-    files = ", ".join(read.label for call in answered for read in reads_of(call))
+    files = _file_names(answered)
     label = f"{files} · {label}" if files else label.capitalize()
     return f"{label} of {', '.join(map(describe, answered))}"
+
+
+def _file_names(calls: Iterable[Call]) -> str:
+    """They lead a label, since a narrow list cuts a path off before its name."""
+    names: list[str] = []
+    for call in calls:
+        # What a command writes on the side says little about the command.
+        changed = [] if command_of(call) else changed_files(call)
+        names += [PureWindowsPath(path).name for path in changed] or [
+            read.label for read in reads_of(call)
+        ]
+    return ", ".join(dict.fromkeys(names))
