@@ -19,6 +19,15 @@ export const exchange = (question: string, tokens: number, model?: string) => [
   reply("Done.", tokens, model),
 ];
 
+/** The agent's own, for which it logs only the size before. */
+export const compaction = (preTokens: number) => [
+  { ...record("system", {}), subtype: "compact_boundary", compactMetadata: { preTokens } },
+  {
+    ...user("This session is being continued. The exporter is half ported."),
+    isCompactSummary: true,
+  },
+];
+
 /** Twenty turns, in which one file is read again and again. Turn 3 holds the word "leap". */
 export function workingSession() {
   const folder = "/Users/ada/work/billing/services/invoices/internal";

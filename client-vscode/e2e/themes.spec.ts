@@ -32,7 +32,9 @@ test("the view follows each theme, and cuts no category short when narrow", asyn
   await expect(code.page.locator(".codelens-decoration").first()).toContainText("claude-haiku");
   await code.gauge.click();
   const { view, page } = code;
-  await view.getByText("Messages", { exact: true }).click();
+  for (const name of ["Instructions", "Messages"]) {
+    await view.getByText(name, { exact: true }).click();
+  }
   await view.getByText("Heaviest").click();
   const cutShort = (elements: Element[]) =>
     elements.filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.textContent);
@@ -42,7 +44,9 @@ test("the view follows each theme, and cuts no category short when narrow", asyn
     await expect(view.locator(`body.${kind}`)).toBeAttached();
     for (const width of [180, 300]) {
       await code.setSideBarWidth(width);
-      expect(await view.locator("html, .row:not(.item) .label").evaluateAll(cutShort)).toEqual([]);
+      expect(
+        await view.locator("html, :is(.row:not(.item), .estimates) .label").evaluateAll(cutShort),
+      ).toEqual([]);
       for (const part of ["findings", "usage"]) {
         await view.locator(`#${part}`).evaluate((section) => section.scrollIntoView());
         const path = `${outputDir}/${kind}-${width}-${part}.png`;

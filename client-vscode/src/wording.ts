@@ -38,8 +38,9 @@ export function usage({ used, window }: { used: number; window: number }): strin
   return `${count(used)} / ${count(window)} tokens`;
 }
 
-export function saving(checkpoint: Checkpoint): string {
-  return `from ${count(checkpoint.tokensBefore)} to ${count(checkpoint.tokensAfter)} tokens`;
+export function saving({ tokensBefore, tokensAfter, estimated }: Checkpoint): string {
+  const about = estimated ? "about " : "";
+  return `from ${about}${count(tokensBefore)} to ${about}${count(tokensAfter)} tokens`;
 }
 
 export const amount = (number: number, noun: string): string =>

@@ -74,7 +74,7 @@ export class CompactionCommands {
 
   /** `number` is the checkpoint that a notification offered to undo, perhaps long ago. */
   async undo(given?: string, number?: number): Promise<void> {
-    const conversation = await this.writable("Undo the last compaction of", given);
+    const conversation = await target(this.active, "Undo the last compaction of", given);
     const { sessionId } = conversation;
     if (this.undoing.has(sessionId)) return;
     this.undoing.add(sessionId);
@@ -82,6 +82,11 @@ export class CompactionCommands {
       const { checkpoints } = await this.server.request("context/checkpoints", { sessionId });
       const newest = checkpoints.find(({ undone }) => !undone);
       if (!newest) throw new Error(`${named(conversation)} has no compaction to undo.`);
+      if (newest.byAgent) {
+        throw new Error(
+          `${named(conversation)} was compacted by its agent. That cannot be undone.`,
+        );
+      }
       if (number && newest.number !== number) {
         throw new Error(`Checkpoint ${number} is no longer the newest, so nothing was undone.`);
       }

@@ -107,7 +107,7 @@ export class ContextView implements vscode.WebviewViewProvider {
         .filter(({ trigger }) => trigger !== "chain")
         .map(markerOf)
         .reverse(),
-      newest: standing[0]?.number,
+      newest: standing[0]?.byAgent ? undefined : standing[0]?.number,
     };
   }
 }

@@ -17,6 +17,7 @@ export interface Marker {
   number: number;
   title: string;
   saving: string;
+  byAgent?: boolean;
   /** It is drawn after this entry. */
   afterId: number;
 }
@@ -40,7 +41,7 @@ export interface Page {
 export interface SessionState extends Shown, Page {
   explanation: Omit<Explanation, "breakdown">;
   markers: Marker[];
-  /** The checkpoint that Undo takes back. */
+  /** The checkpoint that Undo takes back. An agent's own cannot be. */
   newest?: number;
 }
 

@@ -31,9 +31,9 @@ export function rowOf(
 }
 
 export function markerOf(checkpoint: Checkpoint): Marker {
-  const { edits, number = 0, title } = checkpoint;
+  const { edits, number = 0, title, byAgent } = checkpoint;
   const last = edits.findLast(({ kind }) => kind === "summary") ?? edits.at(-1);
-  return { number, title, saving: saving(checkpoint), afterId: last?.lastId ?? 0 };
+  return { number, title, saving: saving(checkpoint), byAgent, afterId: last?.lastId ?? 0 };
 }
 
 /** The whole query, or else the first of its words that is there. */

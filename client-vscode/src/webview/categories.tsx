@@ -32,19 +32,27 @@ export function CategoryRow(props: { category: Category; session: SessionState }
     </>
   );
   const isIn = ({ category }: { category: string }): boolean => category === key;
-  const parts: Part[] = [
-    ...(breakdown.items ?? [])
-      .filter(isIn)
-      .map((item) => ({ ...item, ids: item.id ? [item.id] : [] })),
-    ...(explanation.hidden ?? []).filter(isIn).map((item) => ({ ...item, isEstimate: true })),
-  ];
-  if (!parts.length) return <div class="row leaf">{cells}</div>;
+  const parts = (breakdown.items ?? [])
+    .filter(isIn)
+    .map((item) => ({ ...item, ids: item.id ? [item.id] : [] }));
+  // These divide up tokens that the breakdown counts already, so they are listed apart.
+  const hidden = (explanation.hidden ?? []).filter(isIn);
+  if (!parts.length && !hidden.length) return <div class="row leaf">{cells}</div>;
   return (
     <Fold name={key} summary={cells}>
       {key === "messages" ? (
         <Messages session={props.session} heaviest={parts} />
       ) : (
         <Parts parts={parts} window={breakdown.window} />
+      )}
+      {hidden.length > 0 && (
+        <div class="estimates">
+          <p class="row item quiet">What the log hides (estimated)</p>
+          <Parts
+            parts={hidden.map((item) => ({ ...item, isEstimate: true }))}
+            window={breakdown.window}
+          />
+        </div>
       )}
     </Fold>
   );
@@ -112,16 +120,15 @@ function PartRow({ part, window }: { part: Part; window: number }): JSX.Element 
       <span class="share">{tokens === undefined ? "" : share(tokens, window)}</span>
     </>
   );
-  const title = isEstimate ? `${label}: estimated from this folder's files` : label;
   const onClick = (): void => {
     goTo(ids, name);
   };
   return ids.length ? (
-    <button class="row item" title={title} onClick={onClick}>
+    <button class="row item" title={label} onClick={onClick}>
       {cells}
     </button>
   ) : (
-    <div class="row item" title={title}>
+    <div class="row item" title={label}>
       {cells}
     </div>
   );

@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
 import { age, originOf, titleOf } from "../naming";
 import type { Breakdown } from "../protocol";
 import { segments, tick } from "../segments";
@@ -6,6 +7,8 @@ import type { SessionState } from "../view/messages";
 import { basis, CATEGORIES, count, iconOf, percent, share, usage } from "../wording";
 import { CategoryRow } from "./categories";
 import { Button, Icon } from "./controls";
+
+const AGEING_MS = 30_000;
 
 export function Usage(session: SessionState): JSX.Element {
   const { conversation, breakdown, held, newest } = session;
@@ -15,7 +18,7 @@ export function Usage(session: SessionState): JSX.Element {
       <header class="title">
         <h1 title={titleOf(conversation)}>{titleOf(conversation)}</h1>
         <p class="quiet">
-          {originOf(conversation)} · {age(conversation.updatedAt)}
+          {originOf(conversation)} · <Age time={conversation.updatedAt} />
         </p>
         {held && (
           <p class="quiet">
@@ -63,6 +66,20 @@ export function Usage(session: SessionState): JSX.Element {
       ))}
     </section>
   );
+}
+
+/** An idle conversation is not drawn again, and would stay "just now". */
+function Age({ time }: { time: string }): JSX.Element {
+  const [, setNow] = useState(0);
+  useEffect(() => {
+    const timer = window.setInterval(() => {
+      setNow(Date.now());
+    }, AGEING_MS);
+    return () => {
+      window.clearInterval(timer);
+    };
+  }, []);
+  return <>{age(time)}</>;
 }
 
 function Status({ conversation, breakdown }: SessionState): JSX.Element {
