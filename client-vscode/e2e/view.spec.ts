@@ -1,8 +1,9 @@
 import { expect } from "@playwright/test";
-import { exchange, workingSession } from "./logs";
+import { compaction, exchange, workingSession } from "./logs";
 import { test } from "./workbench";
 
 test("the view says where the tokens went, and its timeline keeps its place", async ({ code }) => {
+  code.write("invoices/CLAUDE.md", "Money is held in integer cents.\n");
   code.log("one", workingSession());
   await code.open();
   await code.gauge.click();
@@ -12,7 +13,11 @@ test("the view says where the tokens went, and its timeline keeps its place", as
   await expect(view.locator("#findings")).toContainText("exporter.go");
   await expect(view.locator("#growth")).toContainText(/Turn 20.*from the cache.*list prices/s);
   await expect(messages.last()).toContainText(/#80.*Done\s+• Rounding stays in query19.sql/s);
+  await view.getByTitle("Go to the newest message").click();
+  await expect(messages.last()).toBeFocused();
 
+  await view.getByText("Instructions", { exact: true }).click();
+  await expect(view.locator("[open] > .estimates")).toContainText(/estimated.*CLAUDE.md ≈\d/s);
   await view.getByText("Messages", { exact: true }).click();
   const list = (name: string) =>
     view.locator(".groups > details", { hasText: name }).locator(".item");
@@ -22,6 +27,9 @@ test("the view says where the tokens went, and its timeline keeps its place", as
   await list("By file").first().click();
   await expect(view.locator(".finder")).toContainText("of exporter.go");
   await expect(messages.last()).toContainText("exporter.go");
+  // The timeline shows these messages already.
+  await list("By file").first().click();
+  await expect(messages.first()).toBeFocused();
   await list("Heaviest").first().click();
   await expect(view.locator(".message:focus")).toContainText("// exporter.go");
   await expect(view.locator(".message:focus")).toBeInViewport();
@@ -41,12 +49,26 @@ test("the view says where the tokens went, and its timeline keeps its place", as
   await expect(list("By file").first()).toBeVisible();
 
   await code.run("Context: Set Window Size");
-  await code.page.locator(".quick-input-box input").fill("80,000");
+  // A message that is drawn late leaves the focus where the user has taken it.
+  const size = code.page.locator(".quick-input-box input");
+  await expect(size).toHaveValue("200,000");
+  await view.getByTitle("Go to the newest message").dispatchEvent("click");
+  await expect(view.locator("#message-82")).toBeInViewport();
+  await expect(size).toBeFocused();
+  await size.fill("80,000");
   await code.page.keyboard.press("Enter");
   await expect(code.gauge).toHaveClass(/error-kind/);
   await expect(view.getByRole("status").first()).toContainText("over the window");
   const red = await view.locator("p.over").evaluate((text) => getComputedStyle(text).color);
   await expect(view.locator(".ring circle").last()).toHaveCSS("stroke", red);
+
+  code.log("one", [...compaction(100_000), ...exchange("Go on", 20_000)]);
+  await view.getByTitle("Go to the newest message").click();
+  await expect(view.locator(".marker")).toContainText(/by the agent\s*from about 100,000/);
+  await code.run("Context: Undo Compaction");
+  await expect(code.toast("was compacted by its agent")).toBeVisible();
+  await code.run("Context: Fork Session");
+  await expect(view.locator(".buttons button")).toHaveText(["Compact", "Preview"]);
 });
 
 test("the walkthrough opens, and the view works by keyboard alone", async ({ code }) => {
@@ -94,7 +116,10 @@ test("the walkthrough opens, and the view works by keyboard alone", async ({ cod
   await tabTo(".action.pin");
   await page.keyboard.press("Space");
   await expect(view.getByLabel("Unpin message 10")).toBeFocused();
-  await page.keyboard.press("ArrowUp");
+  await tabTo("input", "Shift+Tab");
+  // Enter comes before the hits do.
+  await page.keyboard.type("leap\n");
+  await expect(view.locator(".message:only-child")).toBeFocused();
   await page.keyboard.press("Enter");
   await expect(code.editor).toContainText("Now look at the leap day");
 });

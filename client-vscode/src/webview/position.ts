@@ -7,8 +7,8 @@ const TOPS_KEPT = 20;
 const ROWS_BEFORE_TARGET = 5;
 
 let drawn: SessionState | undefined;
-// A message to go to once it is drawn.
-let wanted: number | undefined;
+// A message to go to once its place is drawn.
+let wanted: { id: number; place: Place } | undefined;
 
 export const rowId = (id: number): string => `message-${id}`;
 
@@ -20,16 +20,25 @@ export function moveTo(place: Place): void {
 export function goTo(ids: number[], label = ""): void {
   const [first] = ids;
   if (!first || !drawn) return;
-  wanted = first;
   const { place, rows } = drawn;
-  if (ids.length > 1) moveTo({ count: PAGE_ROWS, group: { label, ids } });
-  else if (!place.query && !place.group && rows.some(({ id }) => id === first)) arrive();
-  else moveTo({ count: PAGE_ROWS, from: Math.max(1, first - ROWS_BEFORE_TARGET) });
+  const isDrawn = !place.query && !place.group && rows.some(({ id }) => id === first);
+  if (ids.length > 1) travel(first, { count: PAGE_ROWS, group: { label, ids } });
+  else if (isDrawn) travel(first, place);
+  else travel(first, { count: PAGE_ROWS, from: Math.max(1, first - ROWS_BEFORE_TARGET) });
 }
 
 export function goToNewest(): void {
-  wanted = Infinity;
-  moveTo({ count: PAGE_ROWS });
+  travel(Infinity, { count: PAGE_ROWS });
+}
+
+export function goToFirstHit(query: string | undefined): void {
+  travel(0, { count: PAGE_ROWS, query });
+}
+
+function travel(id: number, place: Place): void {
+  wanted = { id, place };
+  moveTo(place);
+  arrive();
 }
 
 export function afterDrawing(session: SessionState | undefined): void {
@@ -43,18 +52,20 @@ export function afterDrawing(session: SessionState | undefined): void {
     window.scrollTo(0, top === undefined ? 0 : window.scrollY + top - offset);
     wanted = undefined;
   }
-  // A drawing that was already on its way does not have the message yet.
-  if (JSON.stringify(session.place) !== JSON.stringify(before?.place)) arrive();
+  arrive();
 }
 
-/** Ids have gaps where the conversation was rewound, so the next one will do. */
 function arrive(): void {
-  const [id, rows] = [wanted, drawn?.rows ?? []];
+  // A drawing that was already on its way does not have the message yet.
+  if (!wanted || !drawn || JSON.stringify(wanted.place) !== JSON.stringify(drawn.place)) return;
+  const [{ id }, { rows }] = [wanted, drawn];
   wanted = undefined;
-  const row = id && (rows.find((each) => each.id >= id) ?? rows.at(-1));
+  // Ids have gaps where the conversation was rewound, so the next one will do.
+  const row = rows.find((each) => each.id >= id) ?? rows.at(-1);
   const element = row ? document.getElementById(rowId(row.id)) : null;
   element?.scrollIntoView({ block: "center" });
-  element?.focus();
+  // By now the user may be typing elsewhere, and taking the focus would close a palette.
+  if (document.hasFocus()) element?.focus();
 }
 
 window.addEventListener("scrollend", () => {

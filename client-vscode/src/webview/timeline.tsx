@@ -4,7 +4,7 @@ import { type Marker, PAGE_ROWS, type Row, type SessionState } from "../view/mes
 import { amount, count, nameFirst } from "../wording";
 import { Icon } from "./controls";
 import { run } from "./editor";
-import { goTo, goToNewest, moveTo, rowId } from "./position";
+import { goTo, goToFirstHit, goToNewest, moveTo, rowId } from "./position";
 
 const TYPING_MS = 250;
 
@@ -80,10 +80,12 @@ function Finder({ place, rows, hasLater }: SessionState): JSX.Element {
     search("");
   };
   const onKeyDown = ({ key }: KeyboardEvent): void => {
-    const [, number] = /^#(\d+)$/.exec(typed.trim()) ?? [];
     if (key === "Escape") clear();
-    else if (key === "Enter" && number) goTo([Math.max(1, Number(number))]);
-    else if (key === "Enter") document.querySelector<HTMLElement>(".message")?.focus();
+    if (key !== "Enter") return;
+    window.clearTimeout(timer.current);
+    const [, number] = /^#(\d*)$/.exec(typed.trim()) ?? [];
+    if (number === undefined) goToFirstHit(typed.trim() || undefined);
+    else goTo([Math.max(1, Number(number))]);
   };
   const found = (hasLater ? "Over " : "") + amount(rows.length, "message");
   return (
@@ -131,7 +133,7 @@ function Divider({ sessionId, marker }: { sessionId: string; marker: Marker }): 
   return (
     <li class="marker">
       <button class="link" title={`Checkpoint ${marker.number}: ${marker.title}`} onClick={open}>
-        <Icon name="fold" /> Context compacted
+        <Icon name="fold" /> {marker.byAgent ? "Compacted by the agent" : "Context compacted"}
       </button>
       <span class="quiet">{marker.saving}</span>
     </li>
