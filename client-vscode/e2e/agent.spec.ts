@@ -93,17 +93,17 @@ test("Claude Code runs through the proxy, and Compact and Undo reach its next re
     new MutationObserver(note).observe(gauge, { attributeFilter: ["aria-label"] });
     return labels;
   });
+  const delays: number[] = [];
   const ringAgreesWith = async ({ tokens }: { tokens: number }) => {
     const figure = `${tokens.toLocaleString("en-US")} / `;
     await expect(code.gauge).toHaveAttribute("aria-label", RegExp(`${figure}.*proxied`));
     const [, shownAt] = (await history.jsonValue()).find(([label]) => label.includes(figure))!;
     const { updatedAt } = code.cli("sessions").sessions.find((each: object) => "synced" in each);
-    console.log(
-      `The ring had the provider's figure ${shownAt - Date.parse(updatedAt)} ms after the proxy.`,
-    );
+    delays.push(shownAt - Date.parse(updatedAt));
   };
 
-  await ringAgreesWith(await ask(RULE));
+  const first = await ask(RULE);
+  await ringAgreesWith(first);
   const figure = async (category: string) => {
     const cell = code.view.locator("summary.row", { hasText: category }).first().locator(".tokens");
     return Number((await cell.innerText()).replace(",", ""));
@@ -113,6 +113,9 @@ test("Claude Code runs through the proxy, and Compact and Undo reach its next re
   expect(await figure("System prompt")).toBeGreaterThan(500);
   expect(await figure("System tools")).toBeGreaterThan(1000);
   expect(await figure("Instructions")).toBeGreaterThan(5);
+  const categories = ["System prompt", "System tools", "Instructions", "Messages"];
+  const total = async () => (await Promise.all(categories.map(figure))).reduce((a, b) => a + b);
+  await expect.poll(total).toBe(first.tokens);
 
   const full = await ask("Read the parts", ...reads);
   await ringAgreesWith(full);
@@ -125,9 +128,15 @@ test("Claude Code runs through the proxy, and Compact and Undo reach its next re
   const compacted = await ask("What is left?");
   expect(compacted.tokens).toBeLessThan(full.tokens - 10_000);
   expect(JSON.stringify(compacted.body)).toContain(RULE);
+  await ringAgreesWith(compacted);
   await code.run("Context: Undo Compaction");
   await expect(code.toast("Compaction undone")).toBeVisible();
-  expect((await ask("And now?")).tokens).toBeGreaterThan(full.tokens);
+  const restored = await ask("And now?");
+  expect(restored.tokens).toBeGreaterThan(full.tokens);
+  await ringAgreesWith(restored);
+  console.log(`The ring had the provider's figure ${delays.join(", ")} ms after the proxy.`);
+  // A busy machine may hold up some of them.
+  expect(Math.min(...delays)).toBeLessThan(1000);
 
   await enter("/clear");
   await expect(code.terminal).not.toContainText("And now?");

@@ -89,9 +89,13 @@ class Workbench {
   }
 
   async run(command: string) {
-    await this.page.locator(".part.statusbar").focus();
-    await this.page.keyboard.press("F1");
-    await this.page.locator(".quick-input-box input").fill(`>${command}`);
+    // An editor, a terminal or a view that opens meanwhile takes the focus, and the palette closes.
+    await expect(async () => {
+      await this.page.locator(".part.statusbar").focus();
+      await this.page.keyboard.press("F1");
+      await this.page.locator(".quick-input-box input").fill(`>${command}`, { timeout: 5000 });
+      await expect(this.rows.filter({ hasText: command }).first()).toBeVisible({ timeout: 5000 });
+    }).toPass({ timeout: 60_000 });
     await this.pick(command);
   }
 
