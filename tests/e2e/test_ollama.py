@@ -9,13 +9,22 @@ from pathlib import Path
 
 import httpx
 import pytest
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 from tests.support.rules import history
 from tests.support.talk import filler, spell_reply, spell_results, spell_user, text_in, user
 
 MODEL, WINDOW = "smol", 1536
 RULE = "Always answer in one short sentence."
+# By name, since a mirror of the hub may not list a repository's files.
+FILES = (
+    "config.json",
+    "generation_config.json",
+    "model.safetensors",
+    "special_tokens_map.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+)
 MODELFILE = '''FROM {folder}
 TEMPLATE """{{{{ range .Messages }}}}<|im_start|>{{{{ .Role }}}}
 {{{{ .Content }}}}{{{{ range .ToolCalls }}}}{{{{ .Function.Name }}}}{{{{ end }}}}<|im_end|>
@@ -29,11 +38,9 @@ PARAMETER temperature 0
 @pytest.fixture(scope="module")
 def ollama(programs, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("ollama")
-    weights = snapshot_download(
-        "HuggingFaceTB/SmolLM2-135M-Instruct",
-        allow_patterns=["*.json", "model.safetensors", "merges.txt"],
-        local_dir=programs / "smollm2",
-    )
+    weights = programs / "smollm2"
+    for name in FILES:
+        hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", name, local_dir=weights)
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     environment = os.environ | {
