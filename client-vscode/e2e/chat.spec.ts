@@ -193,7 +193,7 @@ test("a summary that fails or is stopped says so, and who stood in", async ({ co
   code.write("hold", "");
   await code.run("Context: Compact");
   await expect(code.toast("Summarizing with the chat's model")).toBeVisible();
-  await code.toast("Compacting").getByRole("button", { name: "Cancel" }).click();
+  await code.pressInToast("Compacting", "Cancel");
 
   await code.chooseSmallModel();
   await code.send("Does it fit?");
