@@ -188,12 +188,14 @@ test("a summary that fails or is stopped says so, and who stood in", async ({ co
   for (let each = 1; each <= 5; each++) await code.say(`Review query ${each}`);
   await code.run("Context: Compact");
   await expect(code.toast("The chat's model wrote no summary: It was stopped.")).toBeVisible();
+  // VS Code leaves a progress toast up for a moment, with a Cancel of its own.
+  await expect(code.toast("Compacting")).toBeHidden();
 
   rmSync(join(code.scratch, "cancel"));
   code.write("hold", "");
   await code.run("Context: Compact");
   await expect(code.toast("Summarizing with the chat's model")).toBeVisible();
-  await code.pressInToast("Compacting", "Cancel");
+  await code.toast("Compacting").getByRole("button", { name: "Cancel" }).click();
 
   await code.chooseSmallModel();
   await code.send("Does it fit?");

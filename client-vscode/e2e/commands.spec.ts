@@ -19,7 +19,10 @@ test("compact, cancel, read a checkpoint, undo and preview from the palette", as
   code.write("hold", "");
   await code.run("Context: Compact");
   await expect(code.gauge.locator(".codicon-modifier-spin")).toBeVisible();
-  await code.pressInToast(/Compacting ".*" \(@context\)/, "Cancel");
+  await code
+    .toast(/Compacting ".*" \(@context\)/)
+    .getByRole("button", { name: "Cancel" })
+    .click();
   await expect(code.gauge.locator(".codicon-modifier-spin")).toBeHidden();
   rmSync(join(code.scratch, "hold"));
   const [{ sessionId }] = code.cli("sessions").sessions;

@@ -32,7 +32,7 @@ test("the ring follows the latest agent session with no set-up, and goes on in a
   await code.pick("Tidy the exporter");
   await code.shows("Tidy the exporter");
   code.log("two", exchange("Go on", 41_000, "mystery-1"));
-  await code.pressInToast("The ring left", "Go Back and Hold");
+  await code.toast("The ring left").getByRole("button", { name: "Go Back and Hold" }).click();
   await expect(code.gauge).toContainText("70% held");
   code.log("two", exchange("Go on", 45_000, "mystery-1"));
   await code.reloadWindow();

@@ -31,7 +31,7 @@ test("two windows install the bundled server at once, whatever the workspace ask
   await other.page.close();
 
   await code.run("Context: Install Server");
-  await code.pressInToast(INSTALLING, "Cancel");
+  await code.toast(INSTALLING).getByRole("button", { name: "Cancel" }).click();
   await code.run("Context: Restart Server");
   await code.run("Terminal: Create New Terminal");
   await expect(code.terminal).toContainText("invoices");
@@ -55,6 +55,6 @@ test("an older server on PATH is passed over, and a missing Python is named", as
   code.write("invoices/context-lsp", `#!${resolve("../.venv/bin/python")}\n${old}`);
   chmodSync(join(code.folder, "context-lsp"), 0o755);
   await code.open({ "contextLsp.server.path": undefined }, { PATH: code.folder });
-  await code.pressInToast("needs its server", "Install");
+  await code.toast("needs its server").getByRole("button", { name: "Install" }).click();
   await expect(code.toast("Python 3.11 or later is not on PATH")).toBeVisible();
 });

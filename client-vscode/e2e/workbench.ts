@@ -206,16 +206,6 @@ class Workbench {
     return this.page.locator(".notification-toast", { hasText: text });
   }
 
-  /** A toast moves and is redrawn as it and its neighbours change, which can swallow a click. */
-  async pressInToast(text: string | RegExp, name: string) {
-    const button = this.toast(text).getByRole("button", { name });
-    await button.waitFor();
-    await expect(async () => {
-      if (await button.isVisible()) await button.click({ timeout: 5000 });
-      await expect(button).toBeHidden({ timeout: 5000 });
-    }).toPass({ timeout: 60_000 });
-  }
-
   async startChat() {
     await this.run("Context: Start a Chat");
     await expect(this.page.locator(".interactive-input-part")).toContainText("Scripted");
