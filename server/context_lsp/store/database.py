@@ -106,14 +106,16 @@ class Database:
 
     def entries(self, session: int, ids: Sequence[int]) -> list[tuple[int, str, Json]]:
         rows = self._query(
-            "SELECT id, format, message FROM entries"
+            "SELECT id, format, CAST(message AS BLOB) FROM entries"
             " WHERE session = ? AND id IN (SELECT value FROM json_each(?)) ORDER BY id",
             *(session, encode(ids)),
         )
         with self._undamaged():
             if len(rows) != len(ids):
                 raise ValueError("messages are missing")
-            return [(entry_id, format, json.loads(message)) for entry_id, format, message in rows]
+            # As one list they parse in half the time, and share their keys.
+            messages = json.loads(b"[%b]" % b",".join(row[2] for row in rows))
+            return [(row[0], row[1], raw) for row, raw in zip(rows, messages, strict=True)]
 
     def memory(self, session: int, checkpoint: int) -> Json | None:
         rows = self._query(

@@ -21,7 +21,7 @@ from context_lsp.compaction.record.passages import (
     not_the_users,
 )
 from context_lsp.compaction.record.steps import Step, step_passage, tally
-from context_lsp.core.message import Media, Message, Other, Text
+from context_lsp.core.message import Call, Media, Message, Other, Result, Text
 from context_lsp.core.view import Entry
 
 
@@ -189,7 +189,10 @@ def _step(step: Step, weight: float, is_unread: bool, is_far: bool) -> Iterator[
 def _beside_the_dialogue(entry: Entry) -> Iterator[Passage]:
     """Summaries, instructions that cannot stay as messages, and blocks that have no words."""
     message = entry.message
-    for part in message.parts:
+    parts = [part for part in message.parts if type(part) not in (Call, Result)]
+    if not parts:
+        return
+    for part in parts:
         if isinstance(part, Text) and message.role != "tool" and is_summary(part.text):
             # Our document never comes in a reply, so a reply's "User" lines are the model's.
             if message.role == "assistant":
