@@ -1,10 +1,13 @@
 """Any order of whole-history requests, edits, compactions and restarts keeps the promises."""
 
+import json
+import os
 import random
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -17,10 +20,14 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+import context_lsp
 from benchmarks.stdio import Connection
 from context_lsp.protocol.errors import RequestFailedError
+from context_lsp.relay.report import Report
 from tests.support.local import Local
+from tests.support.proxied import HTTP, PATHS
 from tests.support.rules import violations
+from tests.support.scripted import Scripted
 from tests.support.talk import (
     assistant,
     filler,
@@ -32,6 +39,7 @@ from tests.support.talk import (
 )
 
 KEYS = {"openai-responses": "input", "gemini": "contents"}
+WINDOW = 5000
 sizes = st.sampled_from([5, 300, 1500, 6000])
 
 
@@ -44,7 +52,8 @@ class Client(RuleBasedStateMachine):
     )
     def begin(self, format, conversation):
         self.folder = tempfile.TemporaryDirectory()
-        self.server = Local(Path(self.folder.name))
+        self.running = ExitStack()
+        self.start()
         self.format, self.conversation, self.count = format, conversation, 0
         self.steps, self.abandoned = [spell_user(format, "Never touch prod.")], []
         self.sent = {}
@@ -52,27 +61,35 @@ class Client(RuleBasedStateMachine):
 
     def teardown(self):
         if hasattr(self, "server"):
-            self.server.close()
+            self.running.close()
             self.folder.cleanup()
+
+    def start(self):
+        self.server = self.running.enter_context(closing(Local(Path(self.folder.name))))
 
     def text(self, size):
         self.count += 1
         return f"mark{self.count}x {filler(size, self.count)}"
 
+    def send(self, body):
+        """The session, and the body that the model gets."""
+        setup = {"format": self.format, "model": "gpt-4o", "window": WINDOW}
+        answer = self.server("sync", body=body, conversation=self.conversation, **setup)
+        gauge = answer["breakdown"]
+        assert gauge["used"] <= gauge["blockAt"]
+        assert answer["changed"] == (answer["body"] != body) == bool(gauge["checkpoints"])
+        return answer["sessionId"], answer["body"]
+
     def sync(self):
         history = [message for step in self.steps for message in step]
         body = {KEYS.get(self.format, "messages"): history, "seed": 7}
-        setup = {"format": self.format, "model": "gpt-4o", "window": 5000}
-        answer = self.server("sync", body=body, conversation=self.conversation, **setup)
-        gauge, self.session = answer["breakdown"], answer["sessionId"]
-        assert violations(self.format, answer["body"]) == []
-        assert gauge["used"] <= gauge["blockAt"]
-        assert answer["changed"] == (answer["body"] != body) == bool(gauge["checkpoints"])
-        assert answer["body"]["seed"] == 7 and "Never touch prod." in text_in(answer["body"])
-        marks = {word for word in text_in(answer["body"]).split() if word.startswith("mark")}
+        self.session, sent = self.send(body)
+        assert violations(self.format, sent) == []
+        assert sent["seed"] == 7 and "Never touch prod." in text_in(sent)
+        marks = {word for word in text_in(sent).split() if word.startswith("mark")}
         assert all(mark.rstrip(".,:…") in text_in(body) for mark in marks)
         self.sent[self.session] = history
-        return answer
+        return self.session, sent
 
     @rule(size=sizes)
     def talk(self, size):
@@ -87,7 +104,7 @@ class Client(RuleBasedStateMachine):
 
     def go_on(self, step):
         session, self.steps = self.session, [*self.steps, step]
-        assert self.sync()["sessionId"] == session
+        assert self.sync()[0] == session
 
     @rule(data=st.data())
     def go_back(self, data):
@@ -113,16 +130,54 @@ class Client(RuleBasedStateMachine):
     def restart(self):
         self.server.at_rest()
         before = self.sync()
-        self.server.close()
-        self.server = Local(Path(self.folder.name))
-        after = self.sync()
-        assert (after["sessionId"], after["body"]) == (before["sessionId"], before["body"])
+        self.running.close()
+        self.start()
+        assert self.sync() == before
 
     @rule()
     def nothing_is_lost(self):
         for session, history in self.sent.items():
             entries = self.server("timeline", sessionId=session, limit=10**4)["entries"]
             assert [entry["message"] for entry in entries] == history
+
+
+class ProxiedClient(Client):
+    """It talks through a proxy. `server` is another one on that store, as an editor's would be."""
+
+    def start(self):
+        super().start()
+        enter = self.running.enter_context
+        enter(patch.dict(os.environ, CONTEXT_LSP_HOME=self.folder.name))
+        # Nothing on the wire names the session.
+        self.synced = enter(patch.object(Report, "synced"))
+        self.upstream = enter(Scripted(window=WINDOW))
+        self.url = enter(context_lsp.proxy(self.upstream.url, window=WINDOW))
+
+    def send(self, body):
+        self.synced.reset_mock()
+        data = json.dumps(body | {"model": "gpt-4o"}, indent=1).encode()
+        headers = {"x-session-id": self.conversation} if self.conversation else {}
+        response = HTTP.post(self.url + PATHS[self.format], content=data, headers=headers)
+        got, (session, gauge, _) = self.upstream.requests[-1], self.synced.call_args.args
+        assert (response.status_code, response.content) == (200, b"".join(got.chunks))
+        assert set(self.upstream.refusals) <= {"overflow"}
+        assert (got.raw != data) == bool(gauge.checkpoints)
+        return session, got.body
+
+    @rule()
+    def restart(self):
+        """A reply's usage may start a compaction, so the body may differ afterwards."""
+        session = self.session
+        self.running.close()
+        self.start()
+        self.nothing_is_lost()
+        assert self.sync()[0] == session
+
+
+@pytest.mark.timeout(7200)
+def test_any_order_of_proxied_requests(long_run):
+    chosen = settings(max_examples=200 if long_run else 10, stateful_step_count=30)
+    run_state_machine_as_test(ProxiedClient, settings=chosen)
 
 
 @pytest.mark.timeout(7200)
@@ -134,14 +189,22 @@ def test_any_order_of_synced_requests(long_run):
 @pytest.mark.timeout(7200)
 def test_kill_9_leaves_a_synced_conversation_as_one_whole_session(home, long_run):
     chance, history, sessions = random.Random(9), [user("Never touch prod.")], set()
+    acknowledged = []
+
+    def stored(server):
+        entries = server("timeline", sessionId=min(sessions), limit=10**6)["entries"]
+        return [entry["message"] for entry in entries]
 
     def sync(server):
         answer = server("sync", body={"model": "gpt-4o", "messages": history}, window=6000)
         assert "Never touch prod." in text_in(answer["body"])
         sessions.add(answer["sessionId"])
+        acknowledged[:] = history
 
     for _ in range(300 if long_run else 6):
         with Connection(home) as server:
+            # Look first: the next request would bring back whatever was lost.
+            assert not sessions or stored(server) in (acknowledged, history)
             sync(server)
             killer = threading.Timer(chance.uniform(0, 0.15), server.process.kill)
             killer.start()
@@ -154,5 +217,4 @@ def test_kill_9_leaves_a_synced_conversation_as_one_whole_session(home, long_run
     with Connection(home) as server:
         sync(server)
         assert [each["sessionId"] for each in server("list")["sessions"]] == [*sessions]
-        entries = server("timeline", sessionId=sessions.pop(), limit=10**6)["entries"]
-        assert [entry["message"] for entry in entries] == history
+        assert stored(server) == history

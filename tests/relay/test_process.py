@@ -1,6 +1,7 @@
 """The real process: many conversations at once, kills, and what it writes down."""
 
 import random
+import re
 import socket
 import subprocess
 import sys
@@ -16,6 +17,16 @@ from tests.support.proxied import PATHS, Chat, prose, proxy_process, until
 from tests.support.terminal import run
 
 CHATS = 20
+LABEL = re.compile(r"Chat<\d+> turn \d+(?=\.)")
+
+
+def stored_labels(store):
+    return {
+        label
+        for session in store("list")["sessions"]
+        for entry in store("timeline", sessionId=session["sessionId"], limit=1000)["entries"]
+        for label in LABEL.findall(entry["text"])
+    }
 
 
 def test_twenty_conversations_survive_kills_and_do_not_mix(
@@ -46,6 +57,9 @@ def test_twenty_conversations_survive_kills_and_do_not_mix(
                     if life > kills:
                         list(talks)
                     del current["url"]
+                # Look now: a client's next request would bring back whatever was lost.
+                passed_on = {label for each in upstream.turns for label in LABEL.findall(each.text)}
+                assert passed_on and passed_on <= stored_labels(store)
         finally:
             is_over.set()
 

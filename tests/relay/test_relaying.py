@@ -273,7 +273,7 @@ def test_a_store_that_cannot_be_opened_costs_no_request(start, upstream, home, c
     assert "passed on unmanaged: The store at" in caplog.text
 
 
-def test_no_log_of_the_host_program_gets_a_key(start, upstream, caplog):
+def test_no_log_of_the_host_program_gets_a_key(start, upstream, caplog, home):
     caplog.set_level("DEBUG")
     for name in ("httpx", "httpcore"):
         # The test's own client would write it.
@@ -283,3 +283,5 @@ def test_no_log_of_the_host_program_gets_a_key(start, upstream, caplog):
     HTTP.post(url, json={"contents": [{"role": "user", "parts": [{"text": "Hi"}]}]})
     assert KEY in upstream.requests[0].path
     assert "gemini-2.5-pro" in caplog.text and KEY not in caplog.text
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert b"gemini-2.5-pro" in stored and KEY.encode() not in stored
