@@ -8,11 +8,11 @@ from context_lsp.agent_logs.reader import (
     count,
     moment,
     table,
-    tables,
     text,
 )
 from context_lsp.core.transcript import Condensed, ModelCall, Reading, Said, Transcript
 from context_lsp.formats import parse_message, usage_of
+from context_lsp.formats.fields import objects_in
 from context_lsp.protocol.wire import Json
 
 _BOOKKEEPING = (
@@ -92,7 +92,7 @@ class ClaudeCodeReader(LogReader):
                 self._boundary(table(record.get("compactMetadata")))
             case "api-request-shape":
                 shape = table(record.get("shape"))
-                body = {key: tables(shape.get(key)) for key in ("system", "tools")}
+                body = {key: objects_in(shape.get(key)) for key in ("system", "tools")}
                 self._shapes[text(record.get("shapeHash"))] = self.checked(body)
             case "api-request" if body := self._shapes.get(text(record.get("shapeHash")), {}):
                 self._shapes[text(record.get("id"))] = body
@@ -159,7 +159,7 @@ class ClaudeCodeReader(LogReader):
     def _bill(self, usage: Json, at: float | None) -> None:
         """Where the provider ran tools, `usage` adds up its rounds, and is not a context's size."""
         place = self._reply[1]
-        rounds = tables(usage.get("iterations")) or [usage]
+        rounds = objects_in(usage.get("iterations")) or [usage]
         own = [each for each in rounds if each.get("type", "message") in _OWN_ITERATIONS]
         searches = any(map(count, table(usage.get("server_tool_use")).values()))
         is_sum = searches and rounds[0] is usage
@@ -176,7 +176,7 @@ class ClaudeCodeReader(LogReader):
 
     def _attachment(self, record: Json, attachment: Json) -> None:
         kind = text(attachment.get("type"))
-        rendered = [text(each.get("content")) for each in tables(record.get("rendered"))]
+        rendered = [text(each.get("content")) for each in objects_in(record.get("rendered"))]
         is_typed = attachment.get("commandMode", "prompt") == "prompt"
         if kind == "queued_command" and (
             not rendered or (is_typed and not attachment.get("isMeta"))
@@ -192,7 +192,7 @@ class ClaudeCodeReader(LogReader):
         elif kind == "prompt_snapshot" and not self._shapes:
             pieces = attachment.get("systemPrompt")
             system = "\n\n".join(map(text, pieces)) if isinstance(pieces, list) else ""
-            tools = tables([tool.get("schema") for tool in tables(attachment.get("tools"))])
+            tools = objects_in([tool.get("schema") for tool in objects_in(attachment.get("tools"))])
             self.body = self.checked(
                 {"system": system, "tools": tools or self.body.get("tools", [])}
             )

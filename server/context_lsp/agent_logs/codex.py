@@ -14,12 +14,12 @@ from context_lsp.agent_logs.reader import (
     figure,
     moment,
     table,
-    tables,
     text,
 )
 from context_lsp.core.transcript import Condensed, Reading, Said
 from context_lsp.core.usage import Usage
 from context_lsp.formats import parse_message
+from context_lsp.formats.fields import objects_in
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.results import Notice
 from context_lsp.protocol.wire import Json
@@ -146,7 +146,9 @@ class CodexReader(LogReader):
         earlier = [step.raw.get("content") for step in self.steps if isinstance(step, Said)]
         kept = [
             Said(self.said(item).raw, repeated=item.get("content") in earlier)
-            for item in filter(None, map(self._sent, tables(payload.get("replacement_history"))))
+            for item in filter(
+                None, map(self._sent, objects_in(payload.get("replacement_history")))
+            )
             if not (summary and summary in parse_message(self.format, item).prose)
         ]
         self._compaction = len(self.steps)

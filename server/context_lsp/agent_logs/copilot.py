@@ -8,11 +8,11 @@ from context_lsp.agent_logs.reader import (
     count,
     figure,
     table,
-    tables,
     text,
 )
 from context_lsp.core.transcript import Condensed, Reading
 from context_lsp.core.usage import Usage
+from context_lsp.formats.fields import objects_in
 from context_lsp.protocol.wire import Json
 
 _FAMILIES = ("session.", "user.message", "assistant.", "system.message", "tool.execution")
@@ -70,7 +70,7 @@ class CopilotReader(LogReader):
     def _reply(self, data: Json) -> None:
         calls = [
             chat_call(call.get("toolCallId"), call.get("name"), call.get("arguments"))
-            for call in tables(data.get("toolRequests"))
+            for call in objects_in(data.get("toolRequests"))
         ]
         self.steps.append(self.said(chat_reply(text(data.get("content")), calls)))
         self._replies.append(len(self.steps) - 1)

@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from context_lsp.agent_logs.lines import unreadable, values
-from context_lsp.agent_logs.reader import tables
 from context_lsp.agent_logs.readers import RECORDS_TO_RECOGNISE, reader_for
 from context_lsp.core.transcript import Transcript
 from context_lsp.formats import detect_format, history_key
+from context_lsp.formats.fields import objects_in
 from context_lsp.protocol.errors import InvalidParamsError
 
 
 def read_document(path: Path, data: bytes, format: str | None) -> Transcript:
     value = _parse(path, data)
-    records = tables(value if isinstance(value, list) else [value])
+    records = objects_in(value if isinstance(value, list) else [value])
     if reader := next(filter(None, map(reader_for, records[:RECORDS_TO_RECOGNISE])), None):
         reader.path = path
         try:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from context_lsp.agent_logs.reader import LogReader, count, figure, moment, table, tables, text
+from context_lsp.agent_logs.reader import LogReader, count, figure, moment, table, text
 from context_lsp.core.transcript import Condensed, ModelCall, Reading, Said, Transcript
 from context_lsp.core.usage import Usage
+from context_lsp.formats.fields import objects_in
 from context_lsp.protocol.wire import Json
 
 _SUMMARY_MARK = "<state_snapshot>"
@@ -44,7 +45,7 @@ class GeminiReader(LogReader):
         self.title = text(fields.get("summary")) or self.title
         self.session_id = text(fields.get("sessionId")) or self.session_id
         if isinstance(fields.get("messages"), list):
-            self._replace(tables(fields["messages"]))
+            self._replace(objects_in(fields["messages"]))
         elif patch := table(record.get("$patch")):
             self._patch(patch)
         elif (target := text(record.get("$rewindTo"))) in self._turns:
@@ -76,12 +77,14 @@ class GeminiReader(LogReader):
         return steps, places
 
     def _patch(self, patch: Json) -> None:
-        for update in [patch, *tables(patch.get("updates"))]:
+        for update in [patch, *objects_in(patch.get("updates"))]:
             if turn := self._turns.get(text(update.get("id"))):
-                results = {text(call.get("id")): call for call in tables(update.get("toolCalls"))}
+                results = {
+                    text(call.get("id")): call for call in objects_in(update.get("toolCalls"))
+                }
                 calls = [
                     call | results.get(text(call.get("id")), {})
-                    for call in tables(turn.record.get("toolCalls"))
+                    for call in objects_in(turn.record.get("toolCalls"))
                 ]
                 self._add(turn.record | update | {"toolCalls": calls})
         removed, order = (_ids(patch.get(key)) for key in ("removeIds", "orderIds"))
@@ -116,7 +119,7 @@ class GeminiReader(LogReader):
             answers = any("functionResponse" in part for part in parts)
             self._turns[turn_id] = _Turn(record, said, is_results=answers)
         elif record.get("type") == "gemini":
-            calls = tables(record.get("toolCalls"))
+            calls = objects_in(record.get("toolCalls"))
             if not any("functionCall" in part for part in parts):
                 keys = ("id", "name", "args")
                 parts += [
@@ -125,7 +128,7 @@ class GeminiReader(LogReader):
             results: list[Json] = []
             for call in calls:
                 # A patch gives each call the results of all.
-                results += [part for part in tables(call.get("result")) if part not in results]
+                results += [part for part in objects_in(call.get("result")) if part not in results]
             self._turns[turn_id] = _Turn(
                 record,
                 self.said({"role": "model", "parts": parts}),
@@ -146,7 +149,9 @@ def _ids(value: object) -> dict[str, None]:
 
 def _parts(content: object) -> list[Json]:
     listed = content if isinstance(content, list) else [content]
-    return tables([{"text": part} if isinstance(part, str) else part for part in listed if part])
+    return objects_in(
+        [{"text": part} if isinstance(part, str) else part for part in listed if part]
+    )
 
 
 def _plain(record: Json) -> str:

@@ -9,12 +9,12 @@ from context_lsp.agent_logs.reader import (
     count,
     moment,
     table,
-    tables,
     text,
 )
 from context_lsp.core.transcript import Condensed, ModelCall, Said, Transcript
 from context_lsp.core.usage import Usage
 from context_lsp.counting.model_ids import read_model_id
+from context_lsp.formats.fields import objects_in
 from context_lsp.protocol.wire import Json
 
 _CLEARED = "[Old tool result content cleared]"
@@ -50,11 +50,11 @@ class OpencodeReader(LogReader):
         self.title = "" if title.startswith(_DEFAULT_TITLE) else title
         self.folder = text(info.get("directory"))
         self._reverted_from = text(table(info.get("revert")).get("messageID"))
-        self.order += map(self.add, tables(record.get("messages")))
+        self.order += map(self.add, objects_in(record.get("messages")))
 
     def add(self, record: Json) -> str:
         """Take a message, or a newer state of it. Gives its id."""
-        info, parts = table(record.get("info")), tables(record.get("parts"))
+        info, parts = table(record.get("info")), objects_in(record.get("parts"))
         raws = _prompt(parts) if info.get("role") == "user" else _reply(info, parts)
         compaction = next((part for part in parts if part.get("type") == "compaction"), None)
         key = text(info.get("id"))
@@ -122,7 +122,7 @@ def _reply(info: Json, parts: list[Json]) -> list[Json]:
             is_cleared = table(state.get("time")).get("compacted")
             output = _CLEARED if is_cleared else text(state.get("output") or state.get("error"))
             results.append({"role": "tool", "tool_call_id": call_id, "content": output})
-            media += [] if is_cleared else _media(tables(state.get("attachments")))
+            media += [] if is_cleared else _media(objects_in(state.get("attachments")))
     reply = chat_reply(joined("text"), calls)
     if reasoning := joined("reasoning"):
         reply["reasoning_content"] = reasoning

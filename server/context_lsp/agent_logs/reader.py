@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from context_lsp.core.transcript import Condensed, ModelCall, Reading, Said, Transcript
 from context_lsp.core.usage import Usage
 from context_lsp.formats import parse_message, read_tool, split_body
-from context_lsp.formats.fields import json_text
+from context_lsp.formats.fields import json_text, objects_in
 from context_lsp.protocol.results import Notice
 from context_lsp.protocol.wire import Json
 
@@ -89,7 +89,7 @@ class LogReader(ABC):
     def checked(self, body: Json) -> Json:
         """So that a damaged prompt or tool costs its line, and not the whole log."""
         in_items = (
-            tool for item in tables(body.get("input")) for tool in tables(item.get("tools"))
+            tool for item in objects_in(body.get("input")) for tool in objects_in(item.get("tools"))
         )
         for tool in (*split_body(self.format, body).tools, *in_items):
             read_tool(tool)
@@ -102,10 +102,6 @@ class LogReader(ABC):
 
 def table(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
-
-
-def tables(value: Any) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def text(value: Any) -> str:

@@ -11,11 +11,11 @@ from context_lsp.agent_logs.reader import (
     figure,
     moment,
     table,
-    tables,
     text,
 )
 from context_lsp.core.transcript import Condensed, Said, Transcript
 from context_lsp.core.usage import Usage
+from context_lsp.formats.fields import objects_in
 from context_lsp.protocol.errors import InvalidParamsError
 from context_lsp.protocol.wire import Json
 
@@ -66,7 +66,7 @@ class VsCodeReader(LogReader):
     def transcript(self) -> Transcript:
         self.steps, self.calls, self.reading, self._ends = [], [], None, {}
         self.session_id = text(self._chat.get("sessionId"))
-        for request in tables(self._chat.get("requests")):
+        for request in objects_in(self._chat.get("requests")):
             self._request(request)
         chosen = table(table(self._chat.get("inputState")).get("selectedModel"))
         self.window = count(table(chosen.get("metadata")).get("maxInputTokens"))
@@ -78,11 +78,11 @@ class VsCodeReader(LogReader):
         self.model = text(request.get("modelId")) or self.model
         summaries = {
             text(summary.get("toolCallRoundId")): text(summary.get("text"))
-            for summary in tables(facts.get("summaries") or [facts.get("summary")])
+            for summary in objects_in(facts.get("summaries") or [facts.get("summary")])
             if summary.get("text")
         }
         asked = text(table(request.get("message")).get("text"))
-        rounds = tables(facts.get("toolCallRounds"))
+        rounds = objects_in(facts.get("toolCallRounds"))
         # A summary is saved with the prompt that caused it, but may end in an earlier turn.
         earlier = self._ends.keys() - {text(step.get("id")) for step in rounds}
         for round_id in filter(earlier.__contains__, summaries):
@@ -97,7 +97,7 @@ class VsCodeReader(LogReader):
             self.steps.append(Said({"role": "user", "content": content}))
         shown = "".join(
             text(part.get("value"))
-            for part in tables(request.get("response"))
+            for part in objects_in(request.get("response"))
             if "kind" not in part
         )
         last_call = len(self.steps)
@@ -116,7 +116,7 @@ class VsCodeReader(LogReader):
 def _round(step: Json, results: Json) -> Iterator[Said]:
     calls = [
         chat_call(text(call.get("id")), text(call.get("name")), call.get("arguments"))
-        for call in tables(step.get("toolCalls"))
+        for call in objects_in(step.get("toolCalls"))
     ]
     if calls or text(step.get("response")):
         yield Said(chat_reply(text(step.get("response")), calls))
