@@ -31,6 +31,7 @@ from tests.support.scripted import Scripted
 from tests.support.talk import (
     assistant,
     filler,
+    spell_body,
     spell_reply,
     spell_results,
     spell_user,
@@ -38,7 +39,6 @@ from tests.support.talk import (
     user,
 )
 
-KEYS = {"openai-responses": "input", "gemini": "contents"}
 WINDOW = 5000
 sizes = st.sampled_from([5, 300, 1500, 6000])
 
@@ -82,7 +82,7 @@ class Client(RuleBasedStateMachine):
 
     def sync(self):
         history = [message for step in self.steps for message in step]
-        body = {KEYS.get(self.format, "messages"): history, "seed": 7}
+        body = spell_body(self.format, history) | {"seed": 7}
         self.session, sent = self.send(body)
         assert violations(self.format, sent) == []
         assert sent["seed"] == 7 and "Never touch prod." in text_in(sent)

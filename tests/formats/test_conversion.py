@@ -16,6 +16,7 @@ from tests.support.talk import (
     text_in,
     tool,
     user,
+    without_cache_marks,
 )
 
 
@@ -82,12 +83,6 @@ async def test_signed_thinking_is_sent_only_after_the_history_that_it_was_writte
     assert await signed() == 10
     await chat("update", systemPrompt="Changed.")
     assert await signed() == 0
-
-
-def without_cache_marks(value):
-    if isinstance(value, dict):
-        return {k: without_cache_marks(v) for k, v in value.items() if k != "cache_control"}
-    return list(map(without_cache_marks, value)) if isinstance(value, list) else value
 
 
 def in_long_form(request):

@@ -19,7 +19,7 @@ from context_lsp.core.request import Preamble
 from context_lsp.core.view import Item
 from context_lsp.counting import counter_for
 from tests.support.rules import history
-from tests.support.talk import assistant, call, result, user
+from tests.support.talk import assistant, call, result, user, without_cache_marks
 
 MODELS = {
     "openai-chat": "gpt-5.5",
@@ -112,16 +112,10 @@ def prepared(format, body, target=None):
     return made.body
 
 
-def unmarked(value):
-    if isinstance(value, dict):
-        return {k: unmarked(v) for k, v in value.items() if k != "cache_control"}
-    return list(map(unmarked, value)) if isinstance(value, list) else value
-
-
 def check_kept(format, raw, messages):
     """It comes back whole, can be masked, and does not stop a change of format."""
     body = {formats.history_key(format): messages}
-    assert unmarked(raw) in unmarked(history(prepared(format, body)))
+    assert without_cache_marks(raw) in without_cache_marks(history(prepared(format, body)))
     message = formats.parse_message(format, raw)
     for index in range(len(message.parts)):
         formats.parse_message(format, formats.replace_parts(format, raw, message, {index: "[…]"}))
@@ -192,7 +186,7 @@ def test_gemini_parts(part):
 
 def check_tool(format, raw):
     body = {formats.history_key(format): "Hi" if format == "gemini" else [user("Hi")]}
-    assert prepared(format, body | {"tools": [raw]})["tools"] == [unmarked(raw)]
+    assert prepared(format, body | {"tools": [raw]})["tools"] == [without_cache_marks(raw)]
     for target in formats.FORMATS:
         prepared(format, body | {"tools": [raw]}, target)
 

@@ -14,6 +14,7 @@ from tests.support.talk import (
     call,
     filler,
     result,
+    spell_body,
     spell_reply,
     spell_results,
     spell_user,
@@ -24,7 +25,6 @@ from tests.support.talk import (
 )
 
 RULE = "Never touch the vendor folder."
-KEYS = {"openai-responses": "input", "gemini": "contents"}
 OWN = {"ollama": {"truncate": False, "options": {"num_ctx": 6000}}}
 
 
@@ -66,7 +66,7 @@ async def test_a_growing_history_is_one_session_and_a_retry_adds_nothing(editor,
 async def test_past_the_window_each_body_fits_and_extends_the_last(editor, format):
     history, earlier, sessions = spell_user(format, f"{RULE} {format}"), None, set()
     for n in range(30):
-        body = {KEYS.get(format, "messages"): history, "stream": True} | OWN.get(format, {})
+        body = spell_body(format, history) | {"stream": True} | OWN.get(format, {})
         answer = await editor.call("sync", body=body, format=format, model="gpt-4o", window=6000)
         gauge = answer["breakdown"]
         assert violations(format, answer["body"]) == []

@@ -61,6 +61,17 @@ def text_in(value):
     return value if isinstance(value, str) else ""
 
 
+def without_cache_marks(value):
+    if isinstance(value, dict):
+        return {k: without_cache_marks(v) for k, v in value.items() if k != "cache_control"}
+    return list(map(without_cache_marks, value)) if isinstance(value, list) else value
+
+
+def spell_body(format, history):
+    key = {"openai-responses": "input", "gemini": "contents"}.get(format, "messages")
+    return {key: history}
+
+
 def spell_user(format, text):
     return [{"role": "user", "parts": [{"text": text}]} if format == "gemini" else user(text)]
 
