@@ -182,6 +182,15 @@ def test_claude_code_gets_its_long_window_when_it_turns_to_it(start, store):
         assert [each["window"] for each in store("list")["sessions"]] == [window]
 
 
+def test_a_session_remembers_the_window_that_the_user_gave(start, store):
+    chat = Chat(start(), "anthropic", {"x-claude-code-session-id": "one"})
+    chat.fields = {"model": "claude-opus-4-6", "tools": [TOOL]}
+    for option, window in ((40_000, 40_000), (None, 40_000), (500_000, 500_000), (None, 500_000)):
+        chat.url = start(window=option)
+        chat.ask("Go on.")
+        assert [each["window"] for each in store("list")["sessions"]] == [window]
+
+
 def test_a_request_that_cannot_be_stored_is_warned_of_on_the_gauge(start, upstream, store):
     chat = Chat(start(), headers={"x-session-id": "one"})
     chat.ask("Hello")

@@ -53,6 +53,8 @@ class StoredSetup(Struct, frozen=True):
     # For either, what the user gave, which holds whatever the log or a request says.
     chosen_model: str | None = None
     chosen_window: int | None = None
+    # The proxy's `--window`, which still holds when the agent resumes without it.
+    window_option: int | None = None
     # False for a log that leaves out some of the model's calls.
     has_every_call: bool = True
     # What was amiss in the file that it was imported from.

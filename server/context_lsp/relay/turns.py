@@ -122,15 +122,16 @@ class Turn:
         # Enough to find the gauge that a warning belongs on, when `sync` cannot say.
         self._key = hash(sender.conversation or serialize({"opening": history[:2]}))
         chosen = api.window(body)
-        limits = [options.window, chosen if type(chosen) is int and chosen > 0 else None]
-        window = min(filter(None, limits), default=None)
-        if not (window or is_side):
-            window = await upstream.window(api.provider, model) or _capped(model, sender.window)
+        window, usual = chosen if type(chosen) is int and chosen > 0 else None, None
+        if not (window or options.window or is_side):
+            usual = await upstream.window(api.provider, model) or _capped(model, sender.window)
         self._params = ProxiedParams(
             body=body,
             format=cast(FormatName, self._format.name),
             model=model,
             window=window,
+            window_option=options.window,
+            usual_window=usual,
             settings=options.settings,
             conversation=sender.conversation,
             agent=sender.agent,

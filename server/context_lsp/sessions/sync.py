@@ -44,6 +44,9 @@ _SUMMARY_SECONDS = 60
 
 class ProxiedParams(SyncParams, kw_only=True):
     expire_after: float | None
+    # `window` is the request's own. The user's option limits it, and the usual one yields to both.
+    window_option: int | None
+    usual_window: int | None
 
 
 class _BranchedError(Exception):
@@ -110,13 +113,17 @@ class Syncing:
 
     async def _limits(self, old: StoredSetup, incoming: Incoming) -> dict[str, Any]:
         given = replace(incoming.params, model=incoming.model)
+        kept: dict[str, Any] = {}
+        if isinstance(given, ProxiedParams):
+            option = given.window_option or old.window_option
+            kept = {"expire_after": given.expire_after, "window_option": option}
+            window = min(filter(None, (option, given.window)), default=given.usual_window)
+            given = replace(given, window=window)
+        kept["chosen_window"] = given.window
         # The same window again must not replace one that a refusal has taught.
         if (given.model, given.window) == (old.model, old.chosen_window):
             given = replace(given, window=None)
-        limits = await find_limits(old, given, self._sessions.host.secret, assume=True)
-        if isinstance(given, ProxiedParams):
-            limits["expire_after"] = given.expire_after
-        return limits | {"chosen_window": incoming.params.window}
+        return await find_limits(old, given, self._sessions.host.secret, assume=True) | kept
 
 
 def _record(incoming: Incoming, limits: dict[str, Any], conversation: Conversation) -> None:
