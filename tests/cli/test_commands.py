@@ -160,3 +160,20 @@ def test_a_session_whose_summaries_an_editor_writes_is_compacted_without_it(home
         settings = {"summarizer": {"provider": "client"}}
         made = server("create", model="gpt-4o", body={"messages": turns(12)}, settings=settings)
     assert run_json("compact", made["sessionId"])["checkpoint"]["summarizer"] == "builtin"
+
+
+@pytest.mark.parametrize("arguments", [["show"], ["compact", "--preview"]])
+def test_a_reader_that_has_left_gets_no_complaint(chat, arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    # Unbuffered output would fail early, and hide the failure at exit.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    with os.fdopen(writer, "wb") as closed:
+        done = subprocess.run(
+            [*PROGRAM, *arguments, chat],
+            stdout=closed,
+            stderr=subprocess.PIPE,
+            env=env,
+            check=False,
+        )
+    assert (done.returncode, b"Broken pipe" in done.stderr) == (1, False)

@@ -32,6 +32,8 @@ def command(run: Callable[..., Awaitable[None]]) -> Callable[..., None]:
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]
         try:
             asyncio.run(run(**options))  # type: ignore[arg-type]
+            # Here click ends quietly on a closed pipe. At exit, Python would complain.
+            sys.stdout.flush()
         except KeyboardInterrupt:
             click.echo("Stopped. Nothing was changed.", err=True)
             sys.exit(INTERRUPTED)
