@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from context_lsp.analysis.words import is_summary, typed_text
+from context_lsp.compaction.contract import BUILTIN
 from context_lsp.compaction.stubs import RECALL
 from context_lsp.core.message import Call, Message, Other, Part, Result, Text, readable_text
 from context_lsp.core.view import Entry, Summary
@@ -89,7 +90,7 @@ def agents_summaries(conversation: Conversation) -> dict[int, Summary]:
         # One that was stored before `by_agent` existed is told by its title.
         if checkpoint.by_agent or checkpoint.title == f"Compacted by {checkpoint.summarizer}"
         for edit in checkpoint.edits
-        if isinstance(edit, Summary) and edit.text
+        if isinstance(edit, Summary) and edit.text and checkpoint.summarizer != BUILTIN
     }
 
 
