@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 from context_lsp.integrations.launch import Start, launch
 from context_lsp.protocol.errors import UserError
+from tests.support.talk import turns, user
 from tests.support.terminal import PROGRAM, run
 
 ASK = """
@@ -52,6 +54,20 @@ def test_any_program_reaches_its_own_upstreams_and_keeps_its_status(upstream):
     assert line.startswith("context-lsp: session s") and "(and 1 more)" in line
     run("run", "--upstream", upstream.url, sys.executable, "-c", ASK, env=env, status=7)
     assert [each.path for each in upstream.requests[2:]] == ["/v1/chat/completions", "/v1/messages"]
+
+
+def test_a_resumed_session_is_not_said_to_have_no_compactions(upstream):
+    script = (
+        "import json, sys, openai\n"
+        "openai.OpenAI().chat.completions.create(model='gpt-4o', messages=json.load(sys.stdin))"
+    )
+    command = ("run", "--upstream", upstream.url, sys.executable, "-c", script)
+    env = os.environ | {"OPENAI_API_KEY": "a"}
+    history = json.dumps([*turns(12), user("Go on.")])
+    line = run(*command, env=env, input=history).stderr
+    assert line.endswith(", no compactions.\n")
+    run("compact", re.search(r"session (\w+)", line)[1])
+    assert run(*command, env=env, input=history).stderr.endswith(", no new compactions.\n")
 
 
 def test_ctrl_c_is_the_agent_s_and_a_termination_is_passed_on():

@@ -51,7 +51,8 @@ class Report(Host):
         else:
             session_id, gauge = next(iter(self.gauges.items()))
             more = f" (and {len(self.gauges) - 1} more)" if len(self.gauges) > 1 else ""
-            count = f"{self.compactions or 'no'} compaction{'s' * (self.compactions != 1)}"
+            new = "new " * (gauge.checkpoints > self.compactions)
+            count = f"{self.compactions or 'no'} {new}compaction{'s' * (self.compactions != 1)}"
             told = f"session {session_id}{more}, {_size(gauge)}, {count}."
         if self.problems > 1:
             return f"{told} The last of {self.problems} problems: {self.last_problem}"
