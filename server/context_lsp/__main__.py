@@ -1,5 +1,6 @@
 """The `context-lsp` program."""
 
+import gc
 import sys
 
 
@@ -7,6 +8,8 @@ def main() -> None:
     # An editor waits for the server to start, and an agent runs its status line after every
     # message. So these two load nothing that only the other commands need.
     if sys.argv[1:2] == ["serve"] and not {"-h", "--help"} & set(sys.argv):
+        # Imports and messages make many small objects. By default, the collector walks them often.
+        gc.set_threshold(50_000)
         from context_lsp.lsp.server import serve
 
         serve(sys.argv[2:])

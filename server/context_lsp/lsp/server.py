@@ -105,9 +105,8 @@ def serve(arguments: list[str]) -> None:
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
     # A compaction runs in a thread, and must not hold up the gauge for long.
     sys.setswitchinterval(0.001)
-    # Messages are many small objects with no cycles. By default, the collector walks them often.
+    # What has been imported stays, so the collector need not look at it again.
     gc.freeze()
-    gc.set_threshold(50_000)
     output, sys.stdout = sys.stdout.buffer, sys.stderr
     protocol, service = create_server()
     protocol.set_writer(_Output(output))
