@@ -36,7 +36,9 @@ e2e-server: venv
 	tests/e2e/install.sh agents
 	$(BIN)/pytest -q -rP tests/e2e --ignore tests/e2e/test_neovim.py
 
+# It compiles first, as an install does: PYTHONDONTWRITEBYTECODE would slow our side alone.
 bench: .venv/.installed-bench
+	$(BIN)/python -m compileall -q server
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/store.py
 	$(BIN)/python benchmarks/statusline.py
