@@ -108,6 +108,10 @@ def is_summary(text: str) -> bool:
     return text[:200].lstrip().startswith(_SUMMARY_OPENINGS)
 
 
+def is_our_summary(text: str) -> bool:
+    return text.lstrip().startswith(SUMMARY_OPENING)
+
+
 def _typed(text: str, opening: bool) -> str:
     start = text[:1000].lstrip()
     if is_summary(start) or _PLAIN_NOTICE.match(start):

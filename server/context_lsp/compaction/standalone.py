@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from context_lsp.analysis.words import SUMMARY_OPENING, typed_text
+from context_lsp.analysis.words import is_our_summary, typed_text
 from context_lsp.compaction.document import WORDS_SHARE, Document, opening
 from context_lsp.compaction.memory import Memory
 from context_lsp.core.message import Message
@@ -25,9 +25,7 @@ def write_record(
     entries = [
         entry
         for entry in entries
-        if first_reply is None
-        or entry.id < first_reply
-        or not entry.message.prose.lstrip().startswith(SUMMARY_OPENING)
+        if first_reply is None or entry.id < first_reply or not is_our_summary(entry.message.prose)
     ]
     memory = Memory().after(entries, following)
     document = Document(memory, counter, tail=following, recall=recall, focus=focus)

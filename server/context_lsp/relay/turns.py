@@ -122,7 +122,8 @@ class Turn:
         # Enough to find the gauge that a warning belongs on, when `sync` cannot say.
         self._key = hash(sender.conversation or serialize({"opening": history[:2]}))
         chosen = api.window(body)
-        window, usual = chosen if type(chosen) is int and chosen > 0 else None, None
+        window = chosen if type(chosen) is int and chosen > 0 else None
+        usual = None
         if not (window or options.window or is_side):
             usual = await upstream.window(api.provider, model) or _capped(model, sender.window)
         self._params = ProxiedParams(

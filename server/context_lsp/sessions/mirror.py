@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from context_lsp import formats
 from context_lsp.agent_logs.glance import window_that_held
-from context_lsp.analysis.words import SUMMARY_OPENING
+from context_lsp.analysis.words import is_our_summary
 from context_lsp.compaction.contract import BUILTIN, Proposal
 from context_lsp.core.calibration import Calibration, Report
 from context_lsp.core.events import Calibrated, Matched, Used
@@ -151,9 +151,10 @@ def _add_compaction(
     before = step.tokens_before or conversation.size().used
     after = step.tokens_after or _size_after(conversation, step, transcript, place, before)
     edit, source = Summary(state.ids[0], state.last_id, step.summary), transcript.source
-    proposal = Proposal((edit,), f"Compacted by {source}", source)
-    if step.summary.lstrip().startswith(SUMMARY_OPENING):
+    if is_our_summary(step.summary):
         proposal = Proposal((edit,), f"Compacted by context-lsp in {source}", BUILTIN)
+    else:
+        proposal = Proposal((edit,), f"Compacted by {source}", source)
     trigger: Trigger = "threshold" if step.automatic else "manual"
     drafted = checkpoints.drafted(conversation, proposal, trigger)
     sized = replace(drafted, tokens_before=before, tokens_after=after, by_agent=True)

@@ -89,8 +89,9 @@ def agents_summaries(conversation: Conversation) -> dict[int, Summary]:
         for checkpoint in map(state.checkpoints.__getitem__, state.standing)
         # One that was stored before `by_agent` existed is told by its title.
         if checkpoint.by_agent or checkpoint.title == f"Compacted by {checkpoint.summarizer}"
+        if checkpoint.summarizer != BUILTIN
         for edit in checkpoint.edits
-        if isinstance(edit, Summary) and edit.text and checkpoint.summarizer != BUILTIN
+        if isinstance(edit, Summary) and edit.text
     }
 
 
