@@ -161,12 +161,13 @@ test("a tool that is not offered is not run, and a scoped rule comes with its fi
 test("a small model chats with the default tools, and gets a selection once", async ({ code }) => {
   code.write("invoices/export.sql", "select total from invoice;\nselect 2;\n");
   await code.open({ "contextLsp.chat.tools": undefined });
+  await code.startChat();
   await code.page.getByRole("treeitem", { name: "export.sql" }).dblclick();
   await code.editor.click();
   await code.page.keyboard.press("Control+Home");
   await code.page.keyboard.press("Shift+End");
   await code.run("Chat: Add Selection to Chat");
-  await code.startChat();
+  await code.attached("export.sql");
   await code.chooseSmallModel();
   await code.say("What does it select?");
   await expect(code.lastReply).toContainText(/some are left out. Name one with #.*That is all/s);

@@ -31,7 +31,7 @@ test("compact, cancel, read a checkpoint, undo and preview from the palette", as
   await code.run("Context: Compact");
   const told = code.toast(/Context compacted from [\d,]+ to [\d,]+ tokens/);
   await expect(told).toBeVisible();
-  expect(await code.percent()).toBeLessThan(full);
+  await expect.poll(() => code.percent()).toBeLessThan(full);
   await told.getByRole("button", { name: "Undo" }).click();
   await expect(code.gauge).toContainText(`${full}%`);
   await code.run("Context: Show Checkpoints");

@@ -12,12 +12,22 @@ test("a killed server comes back by itself, until it has stopped too often", asy
   await code.open({ "contextLsp.server.path": wrapper });
   await code.run("Test: Use the API");
   const running = () => readFileSync(pid, "utf8");
+  await expect(code.gauge).toContainText("2%");
+  // The page may show the old server's figure for a while yet, so the ring's returns are counted.
+  const returns = await code.gauge.evaluateHandle((gauge) => {
+    const seen = { count: 0, isUp: true };
+    new MutationObserver(() => {
+      const isUp = Boolean(gauge.ariaLabel?.includes("2%"));
+      seen.count += Number(isUp && !seen.isUp);
+      seen.isUp = isUp;
+    }).observe(gauge, { attributeFilter: ["aria-label"] });
+    return seen;
+  });
   const comesBack = async (end: () => unknown) => {
-    await expect(code.gauge).toContainText("2%");
-    const before = running();
+    const [before, { count }] = [running(), await returns.jsonValue()];
     await end();
-    await expect.poll(running).not.toBe(before);
-    await expect(code.gauge).toContainText("2%");
+    await expect.poll(() => returns.jsonValue()).toEqual({ count: count + 1, isUp: true });
+    expect(running()).not.toBe(before);
   };
   const kill = () => process.kill(Number(running()), "SIGKILL");
   await comesBack(() => code.run("Context: Restart Server"));

@@ -9,6 +9,18 @@ import { environment, installExtensions, start, type Variables, write } from "./
 
 export const SERVER = resolve("../.venv/bin/context-lsp");
 
+// In milliseconds. A step that does not wait for its effect then fails, as on a busy machine.
+const LAG = Number(process.env.CONTEXT_LSP_TESTS_LAG ?? 0);
+
+function delayMessages(lag: number) {
+  window.WebSocket = class extends WebSocket {
+    override addEventListener(type: string, listener: (event: MessageEvent) => void) {
+      const late = (event: Event) => setTimeout(listener, lag, event);
+      super.addEventListener(type, type === "message" ? late : (listener as EventListener));
+    }
+  };
+}
+
 interface Sent {
   model: string;
   tools?: string[];
@@ -94,9 +106,9 @@ class Workbench {
       await this.page.locator(".part.statusbar").focus();
       await this.page.keyboard.press("F1");
       await this.page.locator(".quick-input-box input").fill(`>${command}`, { timeout: 5000 });
-      await expect(this.rows.filter({ hasText: command }).first()).toBeVisible({ timeout: 5000 });
+      const row = this.rows.filter({ hasText: command }).first();
+      await row.click({ timeout: 10_000, noWaitAfter: true });
     }).toPass({ timeout: 60_000 });
-    await this.pick(command);
   }
 
   /** Unlike the browser's own reload, it first saves what extensions have stored. */
@@ -189,6 +201,7 @@ class Workbench {
       await this.page.getByText(text).first().hover({ force: true });
       await this.page.getByText(text).first().click();
     }
+    await expect(this.page.locator(".interactive-input-part")).toContainText("Scripted Small");
   }
 
   async stopReply() {
@@ -225,6 +238,15 @@ class Workbench {
     await this.page.getByRole("button", { name: "Add Context" }).click();
     await this.page.locator(".quick-input-box input").fill(file);
     await this.pick(file);
+    await this.attached(file);
+  }
+
+  /** VS Code reads a file before it attaches it. A message that is sent sooner goes without. */
+  async attached(file: string) {
+    const attachments = this.page.locator(
+      ".interactive-input-part .chat-attached-context-attachment:not(.implicit)",
+    );
+    await expect(attachments.filter({ hasText: file })).toBeVisible();
   }
 
   async send(text: string) {
@@ -272,6 +294,7 @@ class Workbench {
   }
 
   private async visit(url: string) {
+    if (LAG) await this.page.addInitScript(delayMessages, LAG);
     await this.page.goto(`${url}?folder=${this.folder}`);
     await expect(this.gauge).toBeVisible({ timeout: 120_000 });
   }
