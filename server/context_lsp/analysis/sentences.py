@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from context_lsp.analysis.scripts import UNSPACED
 from context_lsp.core.message import utf8_size
@@ -33,7 +35,7 @@ _SHORTEST, _LONGEST = 28, 360
 Layout = Literal["prose", "item", "heading", "row", "code"]
 
 
-class Sentence(NamedTuple):
+class Sentence(Struct, frozen=True):
     # With the space before it, so that a text's sentences add up to the text.
     text: str
     layout: Layout
@@ -49,7 +51,9 @@ def sentences(text: str) -> Iterator[Sentence]:
         fenced ^= is_fence
         layout = "code" if fenced or is_fence else _layout(bare)
         whole = _joined(line) if layout in ("prose", "item") else [line]
-        for number, piece in enumerate(cut for each in whole for cut in _cut(each)):
+        if len(line) > _LONGEST // 4:
+            whole = [cut for each in whole for cut in _cut(each)]
+        for number, piece in enumerate(whole):
             yield Sentence(piece, layout, number == 0)
 
 
@@ -75,7 +79,7 @@ def letters(text: str) -> int:
 
 def size(text: str) -> int:
     """About how many tokens, for where counting them would cost too much."""
-    return 1 + utf8_size(text) // 4
+    return 1 + (len(text) if text.isascii() else utf8_size(text)) // 4
 
 
 def _layout(line: str) -> Layout:
@@ -100,10 +104,10 @@ def _joined(line: str) -> list[str]:
 
 
 def _cut(sentence: str) -> Iterator[str]:
-    longest = _LONGEST * len(sentence) // (4 * size(sentence))
+    longest = max(_LONGEST * len(sentence) // (4 * size(sentence)), _LONGEST // 4)
     start = 0
-    while len(sentence) - start > max(longest, _LONGEST // 4):
-        end = start + max(longest, _LONGEST // 4) * 3 // 4
+    while len(sentence) - start > longest:
+        end = start + longest * 3 // 4
         space = sentence.rfind(" ", (start + end) // 2, end)
         end = space if space > 0 else end
         yield sentence[start:end]

@@ -122,7 +122,7 @@ class Message(Struct, frozen=True):
     @property
     def prose(self) -> str:
         """What its author wrote, without calls, results or reasoning."""
-        return "\n".join(part.text for part in self.parts if isinstance(part, Text))
+        return "\n".join([part.text for part in self.parts if isinstance(part, Text)])
 
     @property
     def text(self) -> str:

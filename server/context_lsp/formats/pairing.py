@@ -139,6 +139,8 @@ class _Matcher:
 
     def answer(self, results: list[tuple[Position, Result]]) -> None:
         """Match results that came one after another: by id, then by name, then by order."""
+        if len(results) == 1 and self._answer_last(*results[0]):
+            return
         by_id: dict[str, list[Position]] = {}
         by_name: dict[tuple[str, bool], list[Position]] = {}
         for position, result in results:
@@ -166,6 +168,18 @@ class _Matcher:
         for position, result in results:
             if result.is_partial and position in self.answers:
                 self._running[result.call_id] = self.answers[position]
+
+    def _answer_last(self, position: Position, result: Result) -> bool:
+        """The usual case, which needs no search: the only call that waits gets its result."""
+        is_usual = not (result.is_unasked or result.is_partial or self._running)
+        if not (is_usual and result.call_id and len(self.waiting) == 1):
+            return False
+        [(place, call)] = self.waiting.items()
+        if call.id != result.call_id:
+            return False
+        self.answers[position] = place
+        del self.waiting[place]
+        return True
 
     def _match(self, results: list[Position], newest_first: Iterable[Position]) -> None:
         """Go back by whole messages until there are calls enough, and answer those in order."""

@@ -56,6 +56,18 @@ class ItemCache:
         copy._entries, copy._summaries = self._entries, self._summaries
         return copy
 
+    def originals(
+        self, ids: Sequence[int], load: Callable[[list[int]], Iterable[Entry]]
+    ) -> dict[int, Entry]:
+        """An item that no mask has changed is its entry, and need not be loaded again."""
+        found = {
+            entry_id: Entry(entry_id, item.format, item.raw, item.message)
+            for entry_id, (mask, item) in self._entries.items()
+            if not mask
+        }
+        found |= {entry.id: entry for entry in load([i for i in ids if i not in found])}
+        return {entry_id: found[entry_id] for entry_id in ids}
+
     def items(self, view: View, load: Callable[[list[int]], Iterable[Entry]]) -> list[Item]:
         entries, summaries, keys, missing = {}, {}, {}, []
         for slot in view.slots:

@@ -35,7 +35,7 @@ def take_snapshot(conversation: Conversation, whole: bool) -> Snapshot:
     else:
         unread = state.ids_after(previous.last_id if previous and previous.memory else 0)
         ids = sorted({*unread, *view.pins, *(s for s in view.slots if isinstance(s, int))})
-    entries = {entry.id: entry for entry in conversation.entries(ids)}
+    entries = conversation.cache.originals(ids, conversation.entries)
     items = conversation.cache.items(
         view,
         lambda missing: [entries[i] for i in missing] if whole else conversation.entries(missing),

@@ -152,15 +152,15 @@ def _leads(found: list[Sentence]) -> Iterator[int | None]:
 def _tidied(text: str) -> list[Sentence]:
     """Without markup that says nothing. Lines are indented, so that none can pass for a label."""
     found = []
-    for text_of, layout, opens_line in sentences(_LINK.sub(r"\1", text) if "](" in text else text):
-        bare = " ".join(text_of.split())
+    for sentence in sentences(_LINK.sub(r"\1", text) if "](" in text else text):
+        bare, layout = " ".join(sentence.text.split()), sentence.layout
         if layout != "code":
             bare = bare.replace("**", "").lstrip("#").strip()
         if layout == "heading":
             bare = bare.rstrip(":：") + ":"
         if not bare.startswith(("```", "~~~")) and bare.strip("-=*_|: "):
-            space = "\n " if opens_line else " " * text_of[0].isspace()
-            found.append(Sentence(space + not_the_users(bare), layout, opens_line))
+            space = "\n " if sentence.opens_line else " " * sentence.text[0].isspace()
+            found.append(Sentence(space + not_the_users(bare), layout, sentence.opens_line))
     return found
 
 
