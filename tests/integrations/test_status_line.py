@@ -39,6 +39,15 @@ def test_it_prints_one_line_that_agrees_with_show(log):
     assert (round(shown["used"], -3), shown["checkpoints"]) == (5000, 1)
 
 
+def test_it_ends_quietly_if_its_reader_has_left(log):
+    command = [sys.executable, "-m", "context_lsp", "statusline"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as process:
+        process.stdout.close()
+        _, said = process.communicate(json.dumps(status(log)).encode())
+    assert (process.returncode, said) == (0, b"")
+
+
 def test_before_there_is_a_log_it_takes_the_agents_figure(log):
     assert status_line(status(log)) == "▱▱▱▱▱▱▱▱▱▱ 0 / 200k (0%) · 0 compactions"
     log.touch()

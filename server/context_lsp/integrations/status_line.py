@@ -40,7 +40,9 @@ def main() -> None:
         message = "Error: statusline reads Claude Code's status, a JSON object, on standard input."
         print(message, file=sys.stderr)
         sys.exit(2)
-    sys.stdout.buffer.write(f"{status_line(status)}\n".encode())
+    # Claude Code stops listening when a newer status is due.
+    with suppress(BrokenPipeError):
+        os.write(sys.stdout.fileno(), f"{status_line(status)}\n".encode())
 
 
 def status_line(status: Record) -> str:
