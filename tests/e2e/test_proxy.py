@@ -30,8 +30,9 @@ def settled(value):
 
 
 def prefix_changes(turns):
-    histories = [settled(each.history) for each in turns]
-    return sum(new[: len(old)] != old for old, new in pairwise(histories))
+    """The pairs of requests whose second does not start with the first."""
+    pairs = pairwise((each, settled(each.history)) for each in turns)
+    return [(one, other) for (one, old), (other, new) in pairs if new[: len(old)] != old]
 
 
 def sessions():
@@ -68,7 +69,9 @@ def test_an_agent_reads_three_windows_in_one_session(name, scripted, make_agent,
     assert session["used"] == turns[-1].tokens or (is_due and session["used"] < turns[-1].tokens)
     made = len(checkpoints(session))
     print(f"{name}: {made} compactions; the largest request had {max(t.tokens for t in turns)}")
-    assert 3 <= prefix_changes(turns) <= made
+    changes = prefix_changes(turns)
+    assert 3 <= len(changes) <= made
+    assert all(after.tokens < before.tokens for before, after in changes)
     assert second.stderr.splitlines()[-1].startswith(f"context-lsp: session {session['sessionId']}")
     assert name != "claude" or all("cache_control" in json.dumps(t.history[-2:]) for t in turns)
     assert not [p for p in home.rglob("*") if p.is_file() and KEY.encode() in p.read_bytes()]

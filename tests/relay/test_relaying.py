@@ -56,12 +56,13 @@ def test_bytes_and_headers_go_through_and_usage_is_read(start, upstream, store, 
     assert (gauge["used"], gauge["basis"]) == (request.tokens, "reported")
 
 
-def test_each_chunk_arrives_before_the_next_is_written(start, upstream):
+@pytest.mark.parametrize("format", PATHS)
+def test_each_chunk_arrives_before_the_next_is_written(start, upstream, format):
     taken = threading.Semaphore(0)
     upstream.after_chunk = lambda request: taken.acquire(timeout=60)
-    chat, got = Chat(start(), "anthropic"), []
+    chat, got = Chat(start(), format), []
     chat.said = ["Hello"]
-    with HTTP.stream("POST", chat.url + PATHS["anthropic"], content=chat.data()) as response:
+    with HTTP.stream("POST", chat.url + PATHS[format], content=chat.data()) as response:
         for chunk in response.iter_raw():
             got.append(chunk)
             taken.release()
