@@ -71,6 +71,48 @@ def test_vs_codes_empty_chats_and_our_own_are_left_out(user):
     assert found("/w/a b") == [storage / "chatSessions/own.jsonl"]
 
 
+def test_a_chat_belongs_to_whoever_was_asked_last(user):
+    storage = user_config_path("Code", appauthor=False, roaming=True) / "User/workspaceStorage/1"
+    write(storage / "workspace.json", b'{"folder": "file:///w"}')
+    log, records = storage / "chatSessions/a.jsonl", [{"kind": 0, "v": {"requests": []}}]
+    for reply in ("Yes", "Long " * 100_000):
+        for agent, expected in (("github.copilot.default", [log]), ("contextLsp.chat", [])):
+            request = {"requestId": "r", "agent": {"id": agent}} | vscode_request("Hi", reply)
+            records.append({"kind": 2, "k": ["requests"], "v": [request]})
+            write(log, lines(*records))
+            assert found("/w") == expected
+
+
+def test_the_chats_of_a_workspace_belong_to_each_of_its_folders(user):
+    storage = user_config_path("Code", appauthor=False, roaming=True) / "User/workspaceStorage/1"
+    listed = '\ufeff{\r\n// Ours\r\n"folders": [{"path": "../café"}, {"uri": "file:///w/b"},]}'
+    file = write(user / "all/my.code-workspace", listed.encode())
+    write(storage / "workspace.json", json.dumps({"workspace": file.as_uri()}).encode())
+    chat = {"kind": 0, "v": {"requests": [vscode_request("Hi", "Yes")]}}
+    log = write(storage / "chatSessions/a.jsonl", lines(chat))
+    assert [found(each) for each in (user / "café", "/w/b", user / "all")] == [[log], [log], []]
+    for broken in (b"", b"[1]", b'{"folders": 3}', b"\xff\xfe{"):
+        write(file, broken)
+        assert found("/w/b") == []
+    file.unlink()
+    assert found("/w/b") == []
+
+
+@pytest.mark.parametrize("folder", ["/w/app/pkg", "/w/app-old"])
+def test_agents_in_a_subfolder_are_found_only_if_asked_for(user, folder):
+    claude = f".claude/projects/{folder.replace('/', '-')}/a.jsonl"
+    write(user / claude, lines(claude_user("a", "Hi", cwd=folder)))
+    codex = {"type": "session_meta", "payload": {"cwd": folder}}
+    write(user / ".codex/sessions/2026/01/02/rollout-a.jsonl", lines(codex))
+    copilot = {"type": "session.start", "data": {"context": {"cwd": folder}}}
+    write(user / ".copilot/session-state/a/events.jsonl", lines(copilot))
+    write(user / ".gemini/tmp/a/.project_root", folder.encode())
+    write(user / ".gemini/tmp/a/chats/session-1.jsonl", lines(*LOGS["gemini-cli"]))
+    assert (len(found(folder)), found("/w/app")) == (4, [])
+    below = [log.subfolder for log in find_logs(Path("/w/app"), below=True)]
+    assert below == [folder] * 4 * folder.endswith("pkg")
+
+
 @pytest.mark.parametrize(
     ("given", "windows", "path"),
     [

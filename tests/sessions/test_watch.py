@@ -66,13 +66,16 @@ class Window(Host):
         messages = [{"role": "user", "content": "Go on"}]
         await self.service.append(params.AppendParams(session_id=session_id, messages=messages))
 
-    def log(self, title, tokens=20_000, at=None):
+    def log(self, title, tokens=20_000, at=None, **facts):
         project = re.sub(r"[^A-Za-z0-9]", "-", str(self.folder))
         path = Path.home() / ".claude/projects" / project / f"{title}.jsonl"
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
             file.write(
-                lines(claude_user(f"u{tokens}", title), claude_reply(f"a{tokens}", "Ok", tokens))
+                lines(
+                    claude_user(f"u{tokens}", title, **facts),
+                    claude_reply(f"a{tokens}", "Ok", tokens),
+                )
             )
         # The file system's own clock lags by some milliseconds.
         os.utime(path, (at or time.time(),) * 2)
@@ -151,6 +154,17 @@ async def test_two_folders_keep_apart_and_list_their_own_first(open_window):
     assert (await other.watch()).conversation.title == "Theirs"
     rows = [(row.title, row.here) for row in await one.rows()]
     assert rows == [("Ours", True), ("Nobody's", False), ("Theirs", False)]
+
+
+async def test_an_agent_in_a_subfolder_takes_the_gauge_and_its_window_s_chat_does_not(open_window):
+    outer, inner = open_window(), open_window("invoices/pdf")
+    await outer.watch()
+    inner.log("Agent", cwd=str(inner.folder))
+    await outer.shows("Agent")
+    assert outer.news[-1].conversation.folder == str(inner.folder)
+    await inner.chat("Chat", agent="context-chat")
+    await outer.still_shows("Agent")
+    assert (await inner.watch()).conversation.title == "Chat"
 
 
 async def test_a_session_of_no_folder_belongs_to_the_client_that_has_shown_it(open_window):

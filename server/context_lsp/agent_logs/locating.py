@@ -1,6 +1,5 @@
 """Finding the sessions that other agents have saved for a folder. It is cheap to repeat."""
 
-import json
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -12,13 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
-from platformdirs import user_config_path
-
-from context_lsp.agent_logs import opencode_database
+from context_lsp.agent_logs import opencode_database, vscode_storage
 from context_lsp.agent_logs.glance import describe
 from context_lsp.agent_logs.lines import sound_records
 from context_lsp.agent_logs.reader import table, text
-from context_lsp.core.paths import agent_home, local_path, path_key
+from context_lsp.core.paths import agent_home, path_key
 from context_lsp.protocol.errors import UserError
 from context_lsp.protocol.wire import Json
 from context_lsp.protocol.workspace import AgentSession
@@ -26,10 +23,6 @@ from context_lsp.protocol.workspace import AgentSession
 MOST_SESSIONS = 50
 _OPENING_RECORDS = 20
 _LONGEST_CLAUDE_FOLDER = 200
-_EDITORS = ("Code", "Code - Insiders", "VSCodium")
-# Our own chat participant's conversations are stored sessions already.
-_OWN_PARTICIPANT = b'"contextLsp.chat"'
-_CHAT_OPENING_BYTES = 256 * 1024
 
 # What a log's opening says of its folder, which never changes.
 _folders: dict[Path, str] = {}
@@ -43,17 +36,41 @@ class FoundLog(NamedTuple):
     source: str
     modified: float
     size: int
+    # Where its agent works, if that is below the root.
+    subfolder: str = ""
 
 
-def find_logs(root: Path) -> list[FoundLog]:
-    """The newest first."""
-    roots = {str(root), str(root.resolve())}
-    found = {log.path: log for log in _opencode(roots)}
+class _Root:
+    """A folder, in each of its spellings. With `below`, it holds its subfolders too."""
+
+    def __init__(self, path: Path, below: bool) -> None:
+        self.names = {str(path), str(path.resolve())}
+        self.keys = set(map(path_key, self.names))
+        self.below = below
+        self._starts = tuple(key.rstrip(os.sep) + os.sep for key in self.keys if below)
+
+    def holds(self, folder: str) -> bool:
+        key = path_key(folder)
+        return key in self.keys or key.startswith(self._starts)
+
+    def subfolder(self, folder: str) -> str:
+        return folder if self.holds(folder) and path_key(folder) not in self.keys else ""
+
+
+_Located = Iterator[tuple[Path, str]]
+"""Logs, each with its agent's folder."""
+
+
+def find_logs(folder: Path, below: bool = False) -> list[FoundLog]:
+    """The newest first. With `below`, also those of agents that work in a subfolder."""
+    root = _Root(folder, below)
+    found = {log.path: log for log in _opencode(root)}
     for source, find in _FINDERS.items():
-        for path in find(roots):
+        for path, own in find(root):
             with suppress(OSError):
                 if (status := path.stat()).st_size:
-                    found[path] = FoundLog(path, source, status.st_mtime, status.st_size)
+                    facts = status.st_mtime, status.st_size, root.subfolder(own)
+                    found[path] = FoundLog(path, source, *facts)
     return sorted(found.values(), key=lambda log: log.modified, reverse=True)[:MOST_SESSIONS]
 
 
@@ -69,22 +86,20 @@ def agent_sessions(root: Path) -> list[AgentSession]:
     ]
 
 
-def _claude_code(roots: set[str]) -> Iterator[Path]:
+def _claude_code(root: _Root) -> _Located:
     projects = agent_home("CLAUDE_CONFIG_DIR", ".claude") / "projects"
-    names = {_claude_name(normalize(form, root)) for root in roots for form in ("NFC", "NFD")}
-    keys = _keys(roots)
-    for name in names:
+    spellings = (normalize(form, each) for each in root.names for form in ("NFC", "NFD"))
+    for name in set(map(_claude_name, spellings)):
         # A long name is cut short, and ends in a hash that differs between builds.
         is_long = len(name) > _LONGEST_CLAUDE_FOLDER
-        start = name[:_LONGEST_CLAUDE_FOLDER]
-        for log in (
-            projects.glob(f"{start}*/*.jsonl") if is_long else (projects / name).glob("*.jsonl")
-        ):
+        pattern = f"{name[:_LONGEST_CLAUDE_FOLDER]}*" if is_long or root.below else name
+        for log in projects.glob(f"{pattern}/*.jsonl"):
             # Many folders have the same name here, such as any two whose names are in Chinese.
             folder = _folder_of(log, lambda record: record.get("cwd"))
             is_namesake = _claude_name(folder) == name or (is_long and folder)
-            if not log.name.startswith("agent-") and (path_key(folder) in keys or not is_namesake):
-                yield log
+            is_named = (is_long or log.parent.name == name) and not is_namesake
+            if not log.name.startswith("agent-") and (root.holds(folder) or is_named):
+                yield log, folder
 
 
 def _claude_name(folder: str) -> str:
@@ -92,67 +107,47 @@ def _claude_name(folder: str) -> str:
     return re.sub(r"[^A-Za-z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", folder)
 
 
-def _codex(roots: set[str]) -> Iterator[Path]:
+def _codex(root: _Root) -> _Located:
     def folder(record: Json) -> object:
         facts = table(record.get("payload"))
         return "a sub-agent's" if "subagent" in table(facts.get("source")) else facts.get("cwd")
 
-    keys = _keys(roots)
     logs = agent_home("CODEX_HOME", ".codex").glob("sessions/*/*/*/rollout-*.jsonl")
-    return (log for log in logs if path_key(_folder_of(log, folder)) in keys)
+    return ((log, own) for log in logs if root.holds(own := _folder_of(log, folder)))
 
 
-def _copilot(roots: set[str]) -> Iterator[Path]:
+def _copilot(root: _Root) -> _Located:
     def folder(record: Json) -> object:
         return table(table(record.get("data")).get("context")).get("cwd")
 
-    keys = _keys(roots)
     logs = agent_home("COPILOT_HOME", ".copilot").glob("session-state/*/events.jsonl")
-    return (log for log in logs if path_key(_folder_of(log, folder)) in keys)
+    return ((log, own) for log in logs if root.holds(own := _folder_of(log, folder)))
 
 
-def _gemini(roots: set[str]) -> Iterator[Path]:
-    keys, hashes = _keys(roots), {sha256(os.fsencode(root)).hexdigest() for root in roots}
+def _gemini(root: _Root) -> _Located:
+    hashes = {sha256(os.fsencode(name)).hexdigest() for name in root.names}
     for project in (agent_home("GEMINI_CLI_HOME", "") / ".gemini").glob("tmp/*"):
-        is_named = path_key(_text(project / ".project_root").strip()) in keys
+        folder = _text(project / ".project_root").strip()
         for log in project.glob("chats/session-*"):
             if (
-                is_named
+                root.holds(folder)
                 or project.name in hashes
                 or (
                     log.suffix == ".jsonl"
                     and _folder_of(log, lambda it: it.get("projectHash")) in hashes
                 )
             ):
-                yield log
+                yield log, folder
 
 
-def _vscode(roots: set[str]) -> Iterator[Path]:
-    keys = _keys(roots)
-    for editor in _EDITORS:
-        storage = user_config_path(editor, appauthor=False, roaming=True) / "User"
-        for marker in storage.glob("workspaceStorage/*/workspace.json"):
-            with suppress(ValueError, RecursionError):
-                if marker not in _folders:
-                    folder = text(table(json.loads(_text(marker))).get("folder"))
-                    _folders[marker] = local_path(folder)
-                if path_key(_folders[marker]) in keys:
-                    yield from filter(_is_another_chat, marker.parent.glob("chatSessions/*.json*"))
+def _vscode(root: _Root) -> _Located:
+    """A chat of a subfolder is another window's."""
+    return ((log, "") for log in vscode_storage.chats(root.keys))
 
 
-def _is_another_chat(log: Path) -> bool:
-    """Whether it has a prompt, and the first was not for us."""
-    if log not in _folders:
-        with suppress(OSError), log.open("rb") as file:
-            opening = file.read(_CHAT_OPENING_BYTES)
-            if b'"message"' in opening or len(opening) == _CHAT_OPENING_BYTES:
-                _folders[log] = "" if _OWN_PARTICIPANT in opening else str(log.parent)
-    return bool(_folders.get(log))
-
-
-def _opencode(roots: set[str]) -> Iterator[FoundLog]:
+def _opencode(root: _Root) -> Iterator[FoundLog]:
     # It uses this folder on every system. A preview release has a database of its own.
-    data, keys = agent_home("XDG_DATA_HOME", ".local/share") / "opencode", _keys(roots)
+    data = agent_home("XDG_DATA_HOME", ".local/share") / "opencode"
     chosen = os.environ.get("OPENCODE_DB")
     for path in [data / chosen] if chosen else data.glob("opencode*.db"):
         with suppress(OSError, UserError):
@@ -160,8 +155,9 @@ def _opencode(roots: set[str]) -> Iterator[FoundLog]:
             if path not in _databases or _databases[path][0] != identity:
                 _databases[path] = identity, opencode_database.sessions(path)
             for each in _databases[path][1]:
-                if path_key(each.folder) in keys:
-                    yield FoundLog(Path(f"{path}#{each.id}"), "opencode", each.updated / 1000, 0)
+                if root.holds(each.folder):
+                    facts = each.updated / 1000, 0, root.subfolder(each.folder)
+                    yield FoundLog(Path(f"{path}#{each.id}"), "opencode", *facts)
 
 
 _FINDERS = {
@@ -180,10 +176,6 @@ def _folder_of(log: Path, stated: Callable[[Json], object]) -> str:
         if folder := next(filter(None, (text(stated(record)) for record in opening)), ""):
             _folders[log] = folder
     return _folders.get(log, "")
-
-
-def _keys(roots: set[str]) -> set[str]:
-    return {path_key(root) for root in roots}
 
 
 def _text(path: Path) -> str:

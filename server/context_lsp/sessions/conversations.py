@@ -51,7 +51,7 @@ class Logs:
         self._glances: dict[FoundLog, Glance] = {}
 
     def of(self, roots: Iterable[Path]) -> list[Log]:
-        found = {log: root for root in roots for log in find_logs(root)}
+        found = {log: root for root in roots for log in find_logs(root, below=True)}
         glances = {log: self._glances.get(log) or describe(log.path) for log in found}
         self._glances = glances
         return [Log(root, log, glances[log]) for log, root in found.items()]
@@ -67,7 +67,15 @@ def rows_of(
         for folder in {session.folder for session in sessions}
         if folder and any(map(PurePath(path_key(folder)).is_relative_to, places))
     }
-    rows = {each.session_id: _stored(each, each.folder in inside) for each in sessions}
+
+    def is_here(session: SessionInfo) -> bool:
+        """A chat of a subfolder is another window's, but an agent there may run in this one."""
+        is_chat = session.agent in ("context-chat", "vscode-chat")
+        return session.folder in inside and (
+            not is_chat or PurePath(path_key(session.folder or "")) in places
+        )
+
+    rows = {each.session_id: _stored(each, is_here(each)) for each in sessions}
     # Two windows may each have begun to follow one log. Any will do, so long as it stays the same.
     followers: dict[str, list[Row]] = {}
     for each in sorted(sessions, key=lambda it: (it.session_id != chosen, it.session_id)):
@@ -116,7 +124,7 @@ def _logged(log: Log, followers: list[Row]) -> Row:
         agent=found.source,
         agent_name=AGENT_NAMES.get(found.source, found.source),
         conversation=glance.session_id,
-        folder=str(log.root),
+        folder=found.subfolder or str(log.root),
         here=True,
         updated_at=_timestamp(found.modified),
         model=glance.model,
