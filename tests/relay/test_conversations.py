@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from context_lsp.protocol.setup import Settings
 from tests.support import replies
 from tests.support.proxied import HTTP, MARK, PATHS, Chat, prose, until
 from tests.support.scripted import fail
@@ -97,6 +98,14 @@ def test_compact_undo_and_pins_from_elsewhere_act_on_the_next_request(start, ups
     while any(not c["undone"] for c in store("checkpoints", sessionId=session)["checkpoints"]):
         store("undo", sessionId=session)
     assert chat.ask("Again.").request.content == upstream.turns[-1].raw
+
+
+def test_an_editor_shows_the_proxy_s_threshold_and_not_its_own(start, store):
+    store.set_defaults(Settings(compact_threshold=0.5))
+    Chat(start()).ask("Hello.")
+    [session] = store("list")["sessions"]
+    assert store("breakdown", sessionId=session["sessionId"])["compactAt"] == 80_000
+    assert store("fork", sessionId=session["sessionId"])["breakdown"]["compactAt"] == 50_000
 
 
 @pytest.mark.parametrize("status", [400, 500])

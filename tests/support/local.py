@@ -22,6 +22,7 @@ class Local:
         client = Client(self.told)
         self._service = Service(client, home)
         self._handlers = handlers(self._service, client)
+        self.set_defaults = self._service.set_defaults
 
     @property
     def open_sessions(self):

@@ -44,6 +44,8 @@ class StoredSetup(Struct, frozen=True):
     conversation: str | None = None
     # Its client keeps the history, and sends all of it each time.
     synced: bool = False
+    # That client is our proxy.
+    proxied: bool = False
     # The idle days after which a proxy deletes it.
     expire_after: float | None = None
     # The path of the log that this session tracks.

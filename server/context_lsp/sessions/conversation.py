@@ -25,6 +25,7 @@ from context_lsp.sessions.items import ItemCache, View
 from context_lsp.sessions.renderer import Renderer
 from context_lsp.store.database import Change, Database
 
+_BY_HAND = ("summarizer", "keepTurns")
 _BATCH = 200
 
 
@@ -89,6 +90,9 @@ class Conversation:
 
     @property
     def defaults(self) -> Json:
+        """A proxy does not know the editor's settings, so they hold only for compacting by hand."""
+        if self.state.setup.proxied:
+            return {key: value for key, value in self._layers[0].items() if key in _BY_HAND}
         return self._layers[0]
 
     @property

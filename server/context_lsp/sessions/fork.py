@@ -32,7 +32,13 @@ def fork(source: Conversation, copy: Conversation, params: ForkParams) -> None:
         source.check_entry(at_id, "atId")
     # It is no longer the agent's conversation.
     own = replace(
-        state.setup, follows=None, notices=(), agent=None, conversation=None, synced=False
+        state.setup,
+        follows=None,
+        notices=(),
+        agent=None,
+        conversation=None,
+        synced=False,
+        proxied=False,
     )
     record_setup(copy, replace(own, fork_of=source.id, expire_after=None))
     copy_history(source, copy, at_id, numbers)

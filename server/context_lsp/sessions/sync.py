@@ -113,10 +113,10 @@ class Syncing:
 
     async def _limits(self, old: StoredSetup, incoming: Incoming) -> dict[str, Any]:
         given = replace(incoming.params, model=incoming.model)
-        kept: dict[str, Any] = {}
+        kept: dict[str, Any] = {"proxied": isinstance(given, ProxiedParams)}
         if isinstance(given, ProxiedParams):
             option = given.window_option or old.window_option
-            kept = {"expire_after": given.expire_after, "window_option": option}
+            kept |= {"expire_after": given.expire_after, "window_option": option}
             window = min(filter(None, (option, given.window)), default=given.usual_window)
             given = replace(given, window=window)
         kept["chosen_window"] = given.window
