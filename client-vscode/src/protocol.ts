@@ -14,6 +14,7 @@ export interface Requests {
   "context/explain": { params: ExplainParams; result: Explanation };
   "context/compact": { params: CompactParams; result: CompactResult };
   "context/applyPreview": { params: ApplyPreviewParams; result: CheckpointResult };
+  "context/skipSummary": { params: SkipSummaryParams; result: null };
   "context/undo": { params: UndoParams; result: CheckpointResult };
   "context/checkpoints": { params: CheckpointsParams; result: CheckpointsResult };
   "context/timeline": { params: TimelineParams; result: TimelineResult };
@@ -518,6 +519,10 @@ export interface Setup {
   mcpTools?: Record<string, Json[]>;
   plan?: string;
   settings?: Settings;
+}
+
+export interface SkipSummaryParams {
+  sessionId: string;
 }
 
 export interface SummarizeParams {

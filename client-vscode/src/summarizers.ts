@@ -9,7 +9,6 @@ import type { SummarizeParams, SummarizeResult } from "./protocol";
 
 export class Summarizers {
   private readonly registered = new Map<string, Summarizer>();
-  private readonly underWay = new Map<vscode.CancellationTokenSource, string>();
 
   constructor(private readonly memory: vscode.Memento) {}
 
@@ -25,28 +24,17 @@ export class Summarizers {
     await this.memory.update(`model:${nameOf(model)}`, { vendor: model.vendor, id: model.id });
   }
 
-  /** The server then has the built-in summarizer stand in, so the next request need not wait. */
-  giveUp(sessionId: string): void {
-    for (const [call, owner] of this.underWay) if (owner === sessionId) call.cancel();
-  }
-
   async summarize(
     params: SummarizeParams,
     token: vscode.CancellationToken,
   ): Promise<SummarizeResult> {
-    const call = new vscode.CancellationTokenSource();
-    const listening = token.onCancellationRequested(call.cancel.bind(call));
-    this.underWay.set(call, params.sessionId);
     try {
       const summarizer = this.registered.get(params.sessionId) ?? this.askModel.bind(this);
-      return await unlessStopped(summarizer(params, call.token), call.token);
+      return await unlessStopped(summarizer(params, token), token);
     } catch (error) {
       // Any other kind of error reaches the user wrapped in the protocol's words.
       const cause = isCancellation(error) ? "It was stopped." : messageOf(error);
       throw new ResponseError(LSPErrorCodes.RequestFailed, cause);
-    } finally {
-      this.underWay.delete(call);
-      listening.dispose();
     }
   }
 

@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+import pytest
+
 from tests.support.editor import fails, held, until
 from tests.support.rules import extends
 from tests.support.talk import SUMMARY, assistant, filler, steps, text_in, tool, turns, user
@@ -32,6 +34,20 @@ async def test_nothing_below_the_wall_waits_for_the_summarizer(editor):
         ("inProgress", "threshold"),
         ("completed", "threshold"),
     ]
+
+
+@pytest.mark.parametrize("strategy", ["window", "chain"])
+async def test_skipping_a_summary_lets_the_request_that_waits_for_it_go(editor, strategy):
+    held(editor)
+    chat = await editor.session(*turns(90), window=20_000, settings=CLIENT | {"strategy": strategy})
+    waiting = asyncio.ensure_future(chat.body())
+    await until(lambda: editor.asked)
+    await chat("skipSummary")
+    assert len((await waiting)["messages"]) < 100
+    done = next(each for each in chat.news() if each["status"] == "completed")
+    assert done["checkpoint"]["summarizer"] == "builtin"
+    assert done["error"] == "The summary was stopped."
+    assert await chat("skipSummary") is None
 
 
 async def test_a_compaction_that_a_change_overtook_does_not_land(editor):

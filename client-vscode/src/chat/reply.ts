@@ -5,7 +5,6 @@ import { unlessStopped } from "../cancellation";
 import { messageOf } from "../errors";
 import type { Checkpoint, PrepareResult, Rejected } from "../protocol";
 import type { Server } from "../server/server";
-import type { Summarizers } from "../summarizers";
 import { literal, saving } from "../wording";
 import { userMessage } from "./attachments";
 import { append, type Receipt } from "./history";
@@ -18,7 +17,6 @@ const MOST_REJECTIONS = 2;
 
 export interface Exchange {
   server: Server;
-  summarizers: Summarizers;
   /** The names of the editor's tools that the model may call. */
   offered: string[];
   receipt: Receipt;
@@ -99,13 +97,14 @@ async function askModel(exchange: Exchange): Promise<Answer> {
 }
 
 async function prepare(exchange: Exchange, rejected?: Rejected): Promise<PrepareResult> {
-  const { server, summarizers, receipt, stream, token } = exchange;
+  const { server, receipt, stream, token } = exchange;
   const { sessionId } = receipt;
   const { state } = await server.request("context/breakdown", { sessionId });
   if (state === "blocked") stream.progress("Waiting for the summary. Stop gives up on it.");
-  const preparing = server.request("context/prepare", { sessionId, rejected }, token);
-  const prepared = await unlessStopped(preparing, token).finally(() => {
-    if (token.isCancellationRequested) summarizers.giveUp(sessionId);
+  // After Stop it goes on, with the built-in summarizer, so that the next request need not wait.
+  const preparing = server.request("context/prepare", { sessionId, rejected });
+  const prepared = await unlessStopped(preparing, token).finally(async () => {
+    if (token.isCancellationRequested) await server.request("context/skipSummary", { sessionId });
   });
   if (prepared.breakdown.checkpoints) await tellOfCompactions(exchange);
   return prepared;

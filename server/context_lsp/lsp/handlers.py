@@ -59,6 +59,7 @@ def handlers(service: Service, client: Client) -> dict[str, Handler]:
         "context/explain": service.explain,
         "context/compact": compact,
         "context/applyPreview": service.apply_preview,
+        "context/skipSummary": service.skip_summary,
         "context/undo": service.undo,
         "context/checkpoints": service.checkpoints,
         "context/timeline": service.timeline,

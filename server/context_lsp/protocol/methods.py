@@ -33,6 +33,7 @@ REQUESTS = {
     "context/explain": Signature(ExplainParams, Explanation),
     "context/compact": Signature(params.CompactParams, results.CompactResult),
     "context/applyPreview": Signature(params.ApplyPreviewParams, results.CheckpointResult),
+    "context/skipSummary": Signature(params.SkipSummaryParams, None),
     "context/undo": Signature(params.UndoParams, results.CheckpointResult),
     "context/checkpoints": Signature(params.CheckpointsParams, results.CheckpointsResult),
     "context/timeline": Signature(params.TimelineParams, results.TimelineResult),

@@ -70,6 +70,10 @@ class ApplyPreviewParams(Wire, kw_only=True):
     summary: str | None = None
 
 
+class SkipSummaryParams(Wire, kw_only=True):
+    session_id: str
+
+
 class UndoParams(Wire, kw_only=True):
     session_id: str
 

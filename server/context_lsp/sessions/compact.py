@@ -7,7 +7,7 @@ import asyncio
 import logging
 import os
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Literal, NamedTuple
 
 from context_lsp.compaction.chain.limits import ChainLimits, chain_limits
@@ -118,7 +118,8 @@ async def make_draft(session: Session, job: Job) -> Draft:
     async with session.until_overtaken():
         try:
             model = await session.summarizer.model(basis, own, job.trigger)
-            proposal = await propose(model)
+            async with session.summarizer.until_skipped() if model else nullcontext():
+                proposal = await propose(model)
             if model and proposal.summarizer == model.name:
                 session.summarizer.succeeded()
         except RequestFailedError as error:

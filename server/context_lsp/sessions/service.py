@@ -185,6 +185,11 @@ class Service:
     async def apply_preview(self, given: params.ApplyPreviewParams) -> results.CheckpointResult:
         return await self._previews.apply(self._sessions.get(given.session_id), given)
 
+    async def skip_summary(self, given: params.SkipSummaryParams) -> None:
+        session = self._sessions.get(given.session_id)
+        await session.refresh()
+        session.summarizer.skip()
+
     async def undo(self, given: params.UndoParams) -> results.CheckpointResult:
         session = self._sessions.get(given.session_id)
         undone = await session.commit(checkpoints.undo)

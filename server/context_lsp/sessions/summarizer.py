@@ -1,5 +1,8 @@
 """Who writes a session's summaries, and backing off from a model that fails."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from context_lsp.counting import Counter
@@ -40,6 +43,7 @@ class Summarizer:
         self._failures = 0
         self._resting = 0
         self._cause = ""
+        self._writing: asyncio.Timeout | None = None
 
     def notices(self, basis: Basis) -> list[Notice]:
         if not self._has_failed(basis):
@@ -64,6 +68,25 @@ class Summarizer:
 
             self._remote = settings, await connect(settings, self._host.secret)
         return self._remote[1]
+
+    @asynccontextmanager
+    async def until_skipped(self) -> AsyncIterator[None]:
+        scope = self._writing = asyncio.timeout(None)
+        try:
+            async with scope:
+                yield
+        except TimeoutError:
+            if not scope.expired():
+                raise
+            raise RequestFailedError("summaryFailed", "The summary was stopped.") from None
+        finally:
+            self._writing = None
+
+    def skip(self) -> None:
+        """A model that is writing fails at once."""
+        if writing := self._writing:
+            self._writing = None
+            writing.reschedule(0)
 
     def succeeded(self) -> None:
         self._failed, self._resting = None, 0
