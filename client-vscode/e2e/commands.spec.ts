@@ -106,6 +106,13 @@ test("an edited preview outlasts a second preview and a reload, and Undo undoes 
   await code.answer('You have edited the preview of "High water', "Keep My Edits");
   await expect(code.editor).toContainText("The deadline is Friday.");
 
+  for (const editor of ["Markdown Preview", "Text Editor"]) {
+    await code.run("View: Reopen Editor With...");
+    await code.pick(editor);
+    await expect(code.editor).toHaveCount(editor === "Text Editor" ? 1 : 0);
+  }
+  await expect(code.editor).toContainText("The deadline is Friday.");
+
   await code.reloadWindow();
   await code.shows("High water");
   await code.page.getByRole("tab", { name: "Compaction Preview" }).click();

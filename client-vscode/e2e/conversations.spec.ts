@@ -55,6 +55,11 @@ test("the ring follows the latest agent session with no set-up, and goes on in a
   await code.newChat();
   await code.say("/continue");
   await expect(code.lastReply).toContainText("This chat now goes on from Tidy the exporter");
+  await code.startChat();
+  await expect(code.lastReply).toHaveCount(0);
+  await code.say("/continue with the tests");
+  await expect(code.lastReply).toContainText(/goes on from Tidy the exporter.*That is all/s);
+  expect(code.lastSent().at(-1)).toBe("with the tests");
 });
 
 test("Compact asks which chat is meant, and two windows keep apart", async ({ code }) => {
@@ -64,6 +69,14 @@ test("Compact asks which chat is meant, and two windows keep apart", async ({ co
   await code.newChat();
   await code.say("Another matter");
   await code.shows("Another matter");
+  await code.run("Context: Set Window Size");
+  await code.pick("Another matter");
+  await expect(code.page.locator(".quick-input-box input")).toHaveValue("8,000");
+  await code.page.locator(".quick-input-box input").fill("7k");
+  await code.page.keyboard.press("Enter");
+  await expect(code.gauge).toHaveAttribute("aria-label", /\/ 7,000/);
+  await code.say("Does the size stay?");
+  expect(code.cli("sessions").sessions[0].window).toBe(7000);
   await code.run("Context: Compact");
   await expect(code.page.getByPlaceholder("Compact which chat?")).toBeVisible();
   await code.pick("Review the exporter");

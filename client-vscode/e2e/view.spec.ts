@@ -36,6 +36,9 @@ test("the view says where the tokens went, and its timeline keeps its place", as
 
   await search.fill("leap");
   await expect(messages).toHaveText([/#9.*Now look at the leap day/s]);
+  await search.fill(`#${"9".repeat(20)}`);
+  await search.press("Enter");
+  await expect(messages.last()).toContainText("#80");
   await search.fill("#42");
   await search.press("Enter");
   const reading = view.locator("#message-42");

@@ -52,6 +52,10 @@ test("lenses count imports by the ring's model, and price a server after consent
   await code.openFile("naming.md");
   await expect(lenses.first()).toContainText(/Whole file: \d+ tokens/);
 
+  code.write("invoices/.cursorrules", "Never skip a test. ".repeat(60));
+  await code.openFile(".cursorrules");
+  await expect(lenses.first()).toContainText(/Whole file: \d{3} tokens/);
+
   await code.openFile("mcp.json");
   await lenses.getByText("Price its tools").click();
   await code.answer("rates.py", "Cancel");

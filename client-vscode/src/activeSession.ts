@@ -1,7 +1,7 @@
 // The conversation that the ring, the view and the commands are about. The server says which it is.
 
 import { commands, EventEmitter, type ExtensionContext, window, workspace } from "vscode";
-import { messageOf, reasonOf } from "./errors";
+import { GONE, messageOf, reasonOf } from "./errors";
 import { named } from "./naming";
 import type { Active, Breakdown, ConversationInfo, WatchParams } from "./protocol";
 import type { Server } from "./server/server";
@@ -82,7 +82,7 @@ export class ActiveSession {
   async find(sessionId: string): Promise<Opened> {
     if (sessionId === this.shown?.conversation.sessionId) return this.shown.conversation;
     const found = (await this.list()).find((each) => each.sessionId === sessionId);
-    if (!found) throw new Error("That conversation is no longer there.");
+    if (!found) throw new Error(GONE);
     return { ...found, sessionId };
   }
 

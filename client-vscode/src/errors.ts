@@ -1,10 +1,13 @@
 import { CancellationError } from "vscode";
 import { LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
 
+export const GONE = "That conversation is no longer there.";
+
 /** Its cause is already on the screen, with the button that mends it. */
 export class AnnouncedError extends Error {}
 
 export function messageOf(error: unknown): string {
+  if (reasonOf(error) === "unknownSession") return GONE;
   return error instanceof Error ? error.message : String(error);
 }
 

@@ -9,7 +9,7 @@ import { installServer } from "./commands/install";
 import { PreviewCommands } from "./commands/preview";
 import { priceServer, type ServerLens } from "./commands/priceServer";
 import { ProxyCommands } from "./commands/proxy";
-import { SessionCommands } from "./commands/sessions";
+import { openNewChat, SessionCommands } from "./commands/sessions";
 import { Documents } from "./documents";
 import { AnnouncedError, isCancellation, messageOf } from "./errors";
 import { setKey } from "./server/keys";
@@ -63,8 +63,7 @@ export function activate(context: vscode.ExtensionContext): ContextApi {
     connectAgent: () => connect.connect(),
     startProxy: () => proxy.start(),
     stopProxy: () => proxy.stop(),
-    openChat: () =>
-      executeCommand("workbench.action.chat.open", { query: "@context ", isPartialQuery: true }),
+    openChat: () => openNewChat({ query: "@context ", isPartialQuery: true }),
     openWalkthrough: () => openWalkthrough(`${context.extension.id}#start`),
     setApiKey: () => setKey(context.secrets),
     installServer: () =>

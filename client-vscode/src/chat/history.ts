@@ -17,6 +17,8 @@ export interface Receipt {
   told: number;
   /** The newest checkpoint that stood then, or 0. */
   standing?: number;
+  /** The window that the editor gave for the model. */
+  window?: number;
 }
 
 type Turn = vscode.ChatRequestTurn | vscode.ChatResponseTurn;
@@ -40,19 +42,29 @@ export async function resume(
       ? (await server.request("context/fork", { sessionId, atId: lastId })).sessionId
       : sessionId;
     await server.request("context/rewind", { sessionId: own, toId: lastId });
-    await update(server, own, setup);
-    return replay(server, { ...receipt, sessionId: own }, history.slice(index + 1));
+    await update(server, own, setup, receipt.window);
+    return replay(
+      server,
+      { ...receipt, sessionId: own, window: setup.window },
+      history.slice(index + 1),
+    );
   }
   const { sessionId } = await server.request("context/create", setup);
-  return replay(server, { sessionId, lastId: 0, told: 0 }, history);
+  return replay(server, { sessionId, lastId: 0, told: 0, window: setup.window }, history);
 }
 
-export async function update(server: Server, sessionId: string, setup: Setup): Promise<void> {
+/** `advertised` is the window that the editor gave last time. */
+export async function update(
+  server: Server,
+  sessionId: string,
+  setup: Setup,
+  advertised?: number,
+): Promise<void> {
   const { breakdown } = await server.request("context/get", { sessionId });
-  // A limit that the model's own refusal taught is truer than the one it advertises.
-  const learned =
-    breakdown.model === setup.model && breakdown.warnings.some((w) => w.code === "learnedWindow");
-  const window = learned ? undefined : setup.window;
+  // A limit that a refusal taught, or that the user set, is truer than the one advertised.
+  const learned = breakdown.warnings.some(({ code }) => code === "learnedWindow");
+  const stays = breakdown.model === setup.model && (learned || advertised === setup.window);
+  const window = stays ? undefined : setup.window;
   await server.request("context/update", { ...setup, sessionId, window });
 }
 

@@ -8,7 +8,7 @@ import { count, literal } from "../wording";
 import { type Receipt, resume, update } from "./history";
 import { reply } from "./reply";
 import { chatSetup } from "./setup";
-import { SLASH_COMMANDS } from "./slashCommands";
+import { SESSION_ID, SLASH_COMMANDS } from "./slashCommands";
 
 const CHOOSE_TOOLS = {
   title: "Choose Tools",
@@ -25,8 +25,8 @@ export function createParticipant(
   const toldOfTools = new Set<string>();
 
   /** A chat writes to a copy, because the session may be another chat's or another agent's. */
-  async function takeOver(given: string, setup: Setup): Promise<Receipt> {
-    const source = given || active.shown?.conversation.sessionId;
+  async function takeOver(given: string | undefined, setup: Setup): Promise<Receipt> {
+    const source = given ?? active.shown?.conversation.sessionId;
     if (!source) throw new Error("The ring shows no conversation to go on from.");
     const { sessionId } = spareForks.delete(source)
       ? { sessionId: source }
@@ -35,7 +35,7 @@ export function createParticipant(
     const { lastId } = await server.request("context/get", { sessionId });
     await update(server, sessionId, setup);
     const standing = checkpoints.find(({ undone }) => !undone)?.number ?? 0;
-    return { sessionId, lastId, told: checkpoints[0]?.number ?? 0, standing };
+    return { sessionId, lastId, told: checkpoints[0]?.number ?? 0, standing, window: setup.window };
   }
 
   /** Where the tools are what leaves no room, compacting cannot help. */
@@ -55,8 +55,9 @@ export function createParticipant(
     try {
       await summarizers.picked(request.model);
       const { setup, offered, shortfall } = await chatSetup(server, request);
+      const named = SESSION_ID.exec(request.prompt.trim())?.[0];
       receipt = await (request.command === "continue"
-        ? takeOver(request.prompt.trim(), setup)
+        ? takeOver(named, setup)
         : resume(server, history, setup));
       const { sessionId } = receipt;
       if (!active.shown?.held) await active.show({ sessionId });
@@ -65,7 +66,7 @@ export function createParticipant(
         stream.markdown(new vscode.MarkdownString(`$(info) ${literal(shortfall)}\n\n`, true));
       }
       const answer = SLASH_COMMANDS[request.command ?? ""] ?? reply;
-      await answer({ server, summarizers, offered, receipt, request, stream, token });
+      await answer({ server, offered, receipt, request, stream, token });
       return { metadata: { receipt } };
     } catch (error) {
       if (token.isCancellationRequested || isCancellation(error)) return { metadata: { receipt } };

@@ -1,7 +1,10 @@
 import { MarkdownString } from "vscode";
 import { breakdownMarkdown } from "../breakdownMarkdown";
 import { count, literal, quotation, saving, usage } from "../wording";
-import { type Exchange, tellOfCompactions } from "./reply";
+import { type Exchange, reply, tellOfCompactions } from "./reply";
+
+/** What "Continue in Chat" puts after `/continue`. Any other words are the next message. */
+export const SESSION_ID = /^s\d{12}$/;
 
 export const SLASH_COMMANDS: Record<string, ((exchange: Exchange) => Promise<void>) | undefined> = {
   async context({ server, receipt: { sessionId }, stream }) {
@@ -51,9 +54,12 @@ export const SLASH_COMMANDS: Record<string, ((exchange: Exchange) => Promise<voi
     await tellOfCompactions(exchange);
   },
 
-  async continue({ server, receipt: { sessionId }, stream }) {
+  async continue(exchange) {
+    const { server, receipt, request, stream } = exchange;
+    const [{ sessionId }, words] = [receipt, request.prompt.trim()];
     const { setup, breakdown } = await server.request("context/get", { sessionId });
     const title = literal(setup.title || "the session");
-    stream.markdown(`This chat now goes on from **${title}** (${usage(breakdown)}).`);
+    stream.markdown(`This chat now goes on from **${title}** (${usage(breakdown)}).\n\n`);
+    if (words && !SESSION_ID.test(words)) await reply(exchange);
   },
 };

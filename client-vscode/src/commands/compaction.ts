@@ -88,7 +88,9 @@ export class CompactionCommands {
         );
       }
       if (number && newest.number !== number) {
-        throw new Error(`Checkpoint ${number} is no longer the newest, so nothing was undone.`);
+        throw new Error(
+          `Checkpoint ${number} is no longer the newest of ${named(conversation)}, so nothing was undone.`,
+        );
       }
       const { breakdown } = await this.server.request("context/undo", { sessionId });
       const message = `Compaction undone: ${named(conversation)} has ${count(breakdown.used)} tokens.`;

@@ -113,8 +113,10 @@ export class ConnectCommands {
   }
 }
 
-export async function chooseFolder(): Promise<string | undefined> {
-  if (roots().length < 2) return roots()[0];
+export async function chooseFolder(): Promise<string> {
+  const [only, another] = roots();
+  if (!only) throw new Error("Open a folder first. The ring follows the agents that work in it.");
+  if (!another) return only;
   const folder = await vscode.window.showWorkspaceFolderPick();
   if (!folder) throw new vscode.CancellationError();
   return folder.uri.fsPath;

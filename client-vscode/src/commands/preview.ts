@@ -8,7 +8,7 @@ import { dirname, join, relative } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 import type { Opened } from "../activeSession";
-import { reasonOf } from "../errors";
+import { messageOf, reasonOf } from "../errors";
 import { fileNameOf, named } from "../naming";
 import type { Checkpoint } from "../protocol";
 import type { Server } from "../server/server";
@@ -65,8 +65,9 @@ export class PreviewCommands {
     try {
       await this.land(preview, edits);
     } catch (error) {
-      if (reasonOf(error) !== "stalePreview") throw error;
-      await this.renew(preview, edits);
+      if (reasonOf(error) === "stalePreview") return this.renew(preview, edits);
+      const message = `${named(preview.conversation)} was not compacted. ${messageOf(error)}`;
+      throw reasonOf(error) ? new Error(message, { cause: error }) : error;
     }
   }
 
@@ -151,7 +152,7 @@ export class PreviewCommands {
     const uri =
       input instanceof vscode.TabInputTextDiff
         ? input.modified
-        : input instanceof vscode.TabInputText
+        : input instanceof vscode.TabInputText || input instanceof vscode.TabInputCustom
           ? input.uri
           : undefined;
     const folder = uri && dirname(uri.fsPath);

@@ -15,6 +15,14 @@ const OTHER_LOG: Item = { label: "$(folder-opened) Choose a log file…" };
 const choiceOf = ({ sessionId, path }: ConversationInfo): Choice =>
   path ? { path } : { sessionId };
 
+export async function openNewChat(options: {
+  query: string;
+  isPartialQuery?: true;
+}): Promise<void> {
+  await vscode.commands.executeCommand("workbench.action.chat.newChat");
+  await vscode.commands.executeCommand("workbench.action.chat.open", options);
+}
+
 export class SessionCommands {
   /** Forks that no chat has taken yet, so that continuing one needs no further copy. */
   readonly spare = new Set<string>();
@@ -96,13 +104,11 @@ export class SessionCommands {
 
   async continueInChat(given?: string): Promise<void> {
     const { sessionId } = await target(this.active, "Go on from", given);
-    const query = `@context /continue ${sessionId}`;
-    await vscode.commands.executeCommand("workbench.action.chat.newChat");
-    await vscode.commands.executeCommand("workbench.action.chat.open", { query });
+    await openNewChat({ query: `@context /continue ${sessionId}` });
   }
 
   async setWindow(given?: string): Promise<void> {
-    const conversation = given ? await this.active.find(given) : await this.active.current();
+    const conversation = await target(this.active, "Set the window of", given);
     const { sessionId } = conversation;
     const { model, window } = await this.server.request("context/breakdown", { sessionId });
     const typed = await vscode.window.showInputBox({

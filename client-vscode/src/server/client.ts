@@ -9,7 +9,12 @@ import type { Program } from "./launcher";
 import { defaultSettings, SECTION } from "./settings";
 
 // The files that may get a lens. The server knows which do.
-const PRICED = ["**/*.{md,mdc}", "**/{mcp,.mcp}.json", "**/.clinerules", "**/.clinerules/**"];
+const PRICED = [
+  "**/*.{md,mdc}",
+  "**/{mcp,.mcp}.json",
+  "**/{.clinerules,.cursorrules}",
+  "**/.clinerules/**",
+];
 
 /** It shows no message of its own about a failure: `Server` says what to do about one. */
 export class Client extends LanguageClient {

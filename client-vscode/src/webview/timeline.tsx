@@ -85,7 +85,7 @@ function Finder({ place, rows, hasLater }: SessionState): JSX.Element {
     window.clearTimeout(timer.current);
     const [, number] = /^#(\d*)$/.exec(typed.trim()) ?? [];
     if (number === undefined) goToFirstHit(typed.trim() || undefined);
-    else goTo([Math.max(1, Number(number))]);
+    else goTo([Math.min(Math.max(1, Number(number)), Number.MAX_SAFE_INTEGER)]);
   };
   const found = (hasLater ? "Over " : "") + amount(rows.length, "message");
   return (
