@@ -114,6 +114,7 @@ def converse(ask):
     ask("breakdown", **main, draft="And then?")
     ask("compact", **main, focus="the export")
     ask("undo", **main)
+    ask("skipSummary", **main)
     preview_id = ask("compact", **main, preview=True)["previewId"]
     edited = "## Goal\n- Mend it.\nNever touch prod.\nShip on Friday."
     ask("applyPreview", **main, previewId=preview_id, summary=edited)
