@@ -221,7 +221,7 @@ class Workbench {
 
   async startChat() {
     await this.run("Context: Start a Chat");
-    await expect(this.page.locator(".interactive-input-part")).toContainText("Scripted");
+    await expect(this.page.locator(".interactive-input-part")).toContainText(/@context.*Scripted/s);
   }
 
   async newChat() {

@@ -37,6 +37,7 @@ test("lenses count imports by the ring's model, and price a server after consent
   code.write("invoices/CLAUDE.md", "See @rules.md\n");
   code.write("invoices/rules.md", "Never skip a test. ".repeat(600));
   code.write("invoices/.claude/rules/sql/naming.md", "Name tables in the singular.\n");
+  code.write("invoices/.cursorrules", "Never skip a test. ".repeat(60));
   code.write("invoices/rates.py", MCP_SERVER);
   const rates = { command: resolve("../.venv/bin/python"), args: ["rates.py"] };
   code.write("invoices/.vscode/mcp.json", JSON.stringify({ servers: { rates } }, null, 2));
@@ -52,7 +53,6 @@ test("lenses count imports by the ring's model, and price a server after consent
   await code.openFile("naming.md");
   await expect(lenses.first()).toContainText(/Whole file: \d+ tokens/);
 
-  code.write("invoices/.cursorrules", "Never skip a test. ".repeat(60));
   await code.openFile(".cursorrules");
   await expect(lenses.first()).toContainText(/Whole file: \d{3} tokens/);
 
