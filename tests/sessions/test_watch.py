@@ -165,6 +165,9 @@ async def test_an_agent_in_a_subfolder_takes_the_gauge_and_its_window_s_chat_doe
     await inner.chat("Chat", agent="context-chat")
     await outer.still_shows("Agent")
     assert (await inner.watch()).conversation.title == "Chat"
+    both = ConversationsParams(roots=[str(outer.folder), str(inner.folder)])
+    rows = (await outer.service.watch.conversations(both)).conversations
+    assert [(row.title, bool(row.session_id)) for row in rows] == [("Chat", True), ("Agent", True)]
 
 
 async def test_a_session_of_no_folder_belongs_to_the_client_that_has_shown_it(open_window):

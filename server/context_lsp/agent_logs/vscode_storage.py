@@ -1,6 +1,7 @@
 """Finding the chats that VS Code has saved for the windows on a folder."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -36,21 +37,21 @@ def chats(keys: set[str]) -> Iterator[Path]:
 def _folders(marker: Path) -> Iterator[str]:
     """A window has one folder, or a workspace file that lists its folders."""
     with suppress(OSError, ValueError, RecursionError):
-        window = _table(marker, _version(marker))
+        window = _table(marker, _version(marker), json.loads)
         if "workspace" not in window:
             yield local_path(text(window.get("folder")))
             return
         file = Path(local_path(text(window["workspace"])))
-        listed = _table(file, _version(file)).get("folders")
+        listed = _table(file, _version(file), json5.loads).get("folders")
         for folder in map(table, listed if isinstance(listed, list) else ()):
             if named := text(folder.get("path") or folder.get("uri")):
                 yield str(file.parent / local_path(named))
 
 
 @lru_cache(maxsize=_FILES_REMEMBERED)
-def _table(path: Path, version: object) -> Json:
+def _table(path: Path, version: object, loads: Callable[[str], object]) -> Json:
     with suppress(ValueError):
-        return table(json5.loads(path.read_text(encoding="utf-8-sig", errors="replace")))
+        return table(loads(path.read_text(encoding="utf-8-sig", errors="replace")))
     return {}
 
 

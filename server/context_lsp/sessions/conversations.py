@@ -51,7 +51,9 @@ class Logs:
         self._glances: dict[FoundLog, Glance] = {}
 
     def of(self, roots: Iterable[Path]) -> list[Log]:
-        found = {log: root for root in roots for log in find_logs(root, below=True)}
+        # One root may lie in another, and then both find its logs.
+        by_path = {log.path: (log, root) for root in roots for log in find_logs(root, below=True)}
+        found = dict(by_path.values())
         glances = {log: self._glances.get(log) or describe(log.path) for log in found}
         self._glances = glances
         return [Log(root, log, glances[log]) for log, root in found.items()]
