@@ -36,12 +36,13 @@ async def test_nothing_below_the_wall_waits_for_the_summarizer(editor):
     ]
 
 
+@pytest.mark.parametrize("at_once", [False, True])
 @pytest.mark.parametrize("strategy", ["window", "chain"])
-async def test_skipping_a_summary_lets_the_request_that_waits_for_it_go(editor, strategy):
+async def test_skipping_a_summary_lets_the_request_that_waits_go(editor, strategy, at_once):
     held(editor)
     chat = await editor.session(*turns(90), window=20_000, settings=CLIENT | {"strategy": strategy})
     waiting = asyncio.ensure_future(chat.body())
-    await until(lambda: editor.asked)
+    await (asyncio.sleep(0) if at_once else until(lambda: editor.asked))
     await chat("skipSummary")
     assert len((await waiting)["messages"]) < 100
     done = next(each for each in chat.news() if each["status"] == "completed")

@@ -130,7 +130,9 @@ class Service:
         return await append(self._sessions.get(given.session_id), given, self._recalled)
 
     async def prepare(self, given: params.PrepareParams) -> results.PrepareResult:
-        return await prepare(self._sessions.get(given.session_id), given.rejected)
+        session = self._sessions.get(given.session_id)
+        with session.summarizer.preparing():
+            return await prepare(session, given.rejected)
 
     async def sync(self, given: params.SyncParams) -> results.SyncResult:
         return await self._syncing.sync(given)
@@ -187,8 +189,8 @@ class Service:
 
     async def skip_summary(self, given: params.SkipSummaryParams) -> None:
         session = self._sessions.get(given.session_id)
-        await session.refresh()
         session.summarizer.skip()
+        await session.refresh()
 
     async def undo(self, given: params.UndoParams) -> results.CheckpointResult:
         session = self._sessions.get(given.session_id)

@@ -1,8 +1,8 @@
 """Who writes a session's summaries, and backing off from a model that fails."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import NamedTuple
 
 from context_lsp.counting import Counter
@@ -44,6 +44,9 @@ class Summarizer:
         self._resting = 0
         self._cause = ""
         self._writing: asyncio.Timeout | None = None
+        # The requests that are being prepared, and whether they are to wait for no model.
+        self._preparing = 0
+        self._is_skipped = False
 
     def notices(self, basis: Basis) -> list[Notice]:
         if not self._has_failed(basis):
@@ -71,7 +74,7 @@ class Summarizer:
 
     @asynccontextmanager
     async def until_skipped(self) -> AsyncIterator[None]:
-        scope = self._writing = asyncio.timeout(None)
+        scope = self._writing = asyncio.timeout(0 if self._is_skipped else None)
         try:
             async with scope:
                 yield
@@ -82,9 +85,19 @@ class Summarizer:
         finally:
             self._writing = None
 
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        self._preparing += 1
+        try:
+            yield
+        finally:
+            self._preparing -= 1
+            self._is_skipped &= self._preparing > 0
+
     def skip(self) -> None:
-        """A model that is writing fails at once."""
-        if writing := self._writing:
+        """A model that is writing fails at once, as does any that a request would wait for next."""
+        self._is_skipped = self._preparing > 0
+        if (writing := self._writing) and not writing.expired():
             self._writing = None
             writing.reschedule(0)
 
