@@ -57,8 +57,7 @@ test("the ring follows the latest agent session with no set-up, and goes on in a
   await expect(code.lastReply).toContainText("This chat now goes on from Tidy the exporter");
   await code.newChat();
   await code.say("/continue with the tests");
-  await expect(code.lastReply).toContainText(/goes on from Tidy the exporter.*That is all/s);
-  expect(code.lastSent().at(-1)).toBe("with the tests");
+  await expect(code.lastReply).toContainText(/goes on from Tidy the exporter.*were not sent/s);
   await code.startChat();
   await expect(code.lastReply).toHaveCount(0);
 });

@@ -1,9 +1,9 @@
 import { MarkdownString } from "vscode";
 import { breakdownMarkdown } from "../breakdownMarkdown";
 import { count, literal, quotation, saving, usage } from "../wording";
-import { type Exchange, reply, tellOfCompactions } from "./reply";
+import { type Exchange, tellOfCompactions } from "./reply";
 
-/** What "Continue in Chat" puts after `/continue`. Any other words are the next message. */
+/** What "Continue in Chat" puts after `/continue`. */
 export const SESSION_ID = /^s\d{12}$/;
 
 export const SLASH_COMMANDS: Record<string, ((exchange: Exchange) => Promise<void>) | undefined> = {
@@ -54,12 +54,12 @@ export const SLASH_COMMANDS: Record<string, ((exchange: Exchange) => Promise<voi
     await tellOfCompactions(exchange);
   },
 
-  async continue(exchange) {
-    const { server, receipt, request, stream } = exchange;
-    const [{ sessionId }, words] = [receipt, request.prompt.trim()];
+  async continue({ server, receipt: { sessionId }, request, stream }) {
     const { setup, breakdown } = await server.request("context/get", { sessionId });
     const title = literal(setup.title || "the session");
-    stream.markdown(`This chat now goes on from **${title}** (${usage(breakdown)}).\n\n`);
-    if (words && !SESSION_ID.test(words)) await reply(exchange);
+    stream.markdown(`This chat now goes on from **${title}** (${usage(breakdown)}).`);
+    // If the model answered them here, a retry could not tell which conversation to go back to.
+    const words = request.prompt.trim().replace(SESSION_ID, "");
+    if (words) stream.markdown(" Your words were not sent. Send them as the next message.");
   },
 };
