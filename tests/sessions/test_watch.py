@@ -23,6 +23,11 @@ from context_lsp.sessions.service import Service
 from tests.support.logs import claude_reply, claude_user, lines
 
 
+def tick():
+    """Activity is dated to the millisecond, so no two steps may fall in the same one."""
+    time.sleep(0.002)
+
+
 class Window(Host):
     """An editor with one folder open, and a server of its own."""
 
@@ -35,6 +40,7 @@ class Window(Host):
         self.news.append(active)
 
     async def watch(self, **choice):
+        tick()
         return await self.service.watch.watch(WatchParams(roots=[self.folder.as_uri()], **choice))
 
     async def rows(self):
@@ -59,14 +65,17 @@ class Window(Host):
         assert (self.title, len(self.news)) == (title, told)
 
     async def chat(self, title, **more):
+        tick()
         given = {"model": "gpt-4o", "title": title, "folder": str(self.folder)} | more
         return (await self.service.create(convert(given, params.CreateParams))).session_id
 
     async def say(self, session_id):
+        tick()
         messages = [{"role": "user", "content": "Go on"}]
         await self.service.append(params.AppendParams(session_id=session_id, messages=messages))
 
     def log(self, title, tokens=20_000, at=None, **facts):
+        tick()
         project = re.sub(r"[^A-Za-z0-9]", "-", str(self.folder))
         path = Path.home() / ".claude/projects" / project / f"{title}.jsonl"
         path.parent.mkdir(parents=True, exist_ok=True)
