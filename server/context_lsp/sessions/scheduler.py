@@ -9,12 +9,13 @@ change overtakes the compaction, which is cancelled at once, with its call to th
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Literal, NamedTuple
 
 from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.setup import SummarizerSettings
 from context_lsp.sessions.conversation import Conversation
+from context_lsp.sessions.interruption import Interruption
 
 
 class Basis(NamedTuple):
@@ -53,7 +54,7 @@ class Scheduler:
         self.quiet_below = 0
         self._turn = asyncio.Lock()
         self._background: asyncio.Task[None] | None = None
-        self._drafting: asyncio.Timeout | None = None
+        self._drafting = Interruption()
 
     def start(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
         if self.phase == "idle" and (self._background is None or self._background.done()):
@@ -68,31 +69,15 @@ class Scheduler:
             finally:
                 self.phase = "idle"
 
-    @asynccontextmanager
-    async def until_overtaken(self) -> AsyncIterator[None]:
-        # A time-out with no deadline is a scope that another task can cancel.
-        scope = self._drafting = asyncio.timeout(None)
-        try:
-            async with scope:
-                yield
-        except TimeoutError:
-            if not scope.expired():
-                raise
-            raise OvertakenError from None
-        finally:
-            self._drafting = None
+    def until_overtaken(self) -> AbstractAsyncContextManager[None]:
+        return self._drafting.raising(OvertakenError())
 
     def rebase(self, basis: Basis) -> None:
         if basis != self.basis:
             self.basis, self.quiet_below = basis, 0
-            self._overtake()
+            self._drafting.trigger()
 
     def stop(self) -> None:
-        self._overtake()
+        self._drafting.trigger()
         if self._background:
             self._background.cancel()
-
-    def _overtake(self) -> None:
-        if drafting := self._drafting:
-            self._drafting = None
-            drafting.reschedule(0)

@@ -1,8 +1,7 @@
 """Who writes a session's summaries, and backing off from a model that fails."""
 
-import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
 from typing import NamedTuple
 
 from context_lsp.counting import Counter
@@ -11,6 +10,7 @@ from context_lsp.protocol.results import Notice, SummarizeParams, SummarizeResul
 from context_lsp.protocol.setup import SummarizerSettings
 from context_lsp.sessions.conversation import Conversation
 from context_lsp.sessions.host import Host
+from context_lsp.sessions.interruption import Interruption
 from context_lsp.sessions.scheduler import Basis
 from context_lsp.summarizers.model import Model
 
@@ -43,7 +43,7 @@ class Summarizer:
         self._failures = 0
         self._resting = 0
         self._cause = ""
-        self._writing: asyncio.Timeout | None = None
+        self._writing = Interruption()
         # The requests that are being prepared, and whether they are to wait for no model.
         self._preparing = 0
         self._is_skipped = False
@@ -72,18 +72,9 @@ class Summarizer:
             self._remote = settings, await connect(settings, self._host.secret)
         return self._remote[1]
 
-    @asynccontextmanager
-    async def until_skipped(self) -> AsyncIterator[None]:
-        scope = self._writing = asyncio.timeout(0 if self._is_skipped else None)
-        try:
-            async with scope:
-                yield
-        except TimeoutError:
-            if not scope.expired():
-                raise
-            raise RequestFailedError("summaryFailed", "The summary was stopped.") from None
-        finally:
-            self._writing = None
+    def until_skipped(self) -> AbstractAsyncContextManager[None]:
+        error = RequestFailedError("summaryFailed", "The summary was stopped.")
+        return self._writing.raising(error, at_once=self._is_skipped)
 
     @contextmanager
     def preparing(self) -> Iterator[None]:
@@ -97,9 +88,7 @@ class Summarizer:
     def skip(self) -> None:
         """A model that is writing fails at once, as does any that a request would wait for next."""
         self._is_skipped = self._preparing > 0
-        if (writing := self._writing) and not writing.expired():
-            self._writing = None
-            writing.reschedule(0)
+        self._writing.trigger()
 
     def succeeded(self) -> None:
         self._failed, self._resting = None, 0
