@@ -40,7 +40,7 @@ class FoundLog(NamedTuple):
     subfolder: str = ""
 
 
-class _Root:
+class Root:
     """A folder, in each of its spellings. With `below`, it holds its subfolders too."""
 
     def __init__(self, path: Path, below: bool) -> None:
@@ -63,7 +63,7 @@ _Located = Iterator[tuple[Path, str]]
 
 def find_logs(folder: Path, below: bool = False) -> list[FoundLog]:
     """The newest first. With `below`, also those of agents that work in a subfolder."""
-    root = _Root(folder, below)
+    root = Root(folder, below)
     found = {log.path: log for log in _opencode(root)}
     for source, find in _FINDERS.items():
         for path, own in find(root):
@@ -86,7 +86,7 @@ def agent_sessions(root: Path) -> list[AgentSession]:
     ]
 
 
-def _claude_code(root: _Root) -> _Located:
+def _claude_code(root: Root) -> _Located:
     projects = agent_home("CLAUDE_CONFIG_DIR", ".claude") / "projects"
     spellings = (normalize(form, each) for each in root.names for form in ("NFC", "NFD"))
     for name in set(map(_claude_name, spellings)):
@@ -107,7 +107,7 @@ def _claude_name(folder: str) -> str:
     return re.sub(r"[^A-Za-z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", folder)
 
 
-def _codex(root: _Root) -> _Located:
+def _codex(root: Root) -> _Located:
     def folder(record: Json) -> object:
         facts = table(record.get("payload"))
         return "a sub-agent's" if "subagent" in table(facts.get("source")) else facts.get("cwd")
@@ -116,7 +116,7 @@ def _codex(root: _Root) -> _Located:
     return ((log, own) for log in logs if root.holds(own := _folder_of(log, folder)))
 
 
-def _copilot(root: _Root) -> _Located:
+def _copilot(root: Root) -> _Located:
     def folder(record: Json) -> object:
         return table(table(record.get("data")).get("context")).get("cwd")
 
@@ -124,13 +124,14 @@ def _copilot(root: _Root) -> _Located:
     return ((log, own) for log in logs if root.holds(own := _folder_of(log, folder)))
 
 
-def _gemini(root: _Root) -> _Located:
+def _gemini(root: Root) -> _Located:
     hashes = {sha256(os.fsencode(name)).hexdigest() for name in root.names}
     for project in (agent_home("GEMINI_CLI_HOME", "") / ".gemini").glob("tmp/*"):
         folder = _text(project / ".project_root").strip()
+        is_named = root.holds(folder)
         for log in project.glob("chats/session-*"):
             if (
-                root.holds(folder)
+                is_named
                 or project.name in hashes
                 or (
                     log.suffix == ".jsonl"
@@ -140,12 +141,12 @@ def _gemini(root: _Root) -> _Located:
                 yield log, folder
 
 
-def _vscode(root: _Root) -> _Located:
+def _vscode(root: Root) -> _Located:
     """A chat of a subfolder is another window's."""
     return ((log, "") for log in vscode_storage.chats(root.keys))
 
 
-def _opencode(root: _Root) -> Iterator[FoundLog]:
+def _opencode(root: Root) -> Iterator[FoundLog]:
     # It uses this folder on every system. A preview release has a database of its own.
     data = agent_home("XDG_DATA_HOME", ".local/share") / "opencode"
     chosen = os.environ.get("OPENCODE_DB")

@@ -79,7 +79,7 @@ def letters(text: str) -> int:
 
 def size(text: str) -> int:
     """About how many tokens, for where counting them would cost too much."""
-    return 1 + (len(text) if text.isascii() else utf8_size(text)) // 4
+    return 1 + utf8_size(text) // 4
 
 
 def _layout(line: str) -> Layout:

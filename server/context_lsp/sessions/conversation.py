@@ -25,7 +25,7 @@ from context_lsp.sessions.items import ItemCache, View
 from context_lsp.sessions.renderer import Renderer
 from context_lsp.store.database import Change, Database
 
-_BY_HAND = ("summarizer", "keepTurns")
+_FOR_PROXIED = ("summarizer", "keepTurns")
 _BATCH = 200
 
 
@@ -90,9 +90,9 @@ class Conversation:
 
     @property
     def defaults(self) -> Json:
-        """A proxy does not know the editor's settings, so they hold only for compacting by hand."""
+        """A proxy does not know the editor's settings, so only those for a summary are used."""
         if self.state.setup.proxied:
-            return {key: value for key, value in self._layers[0].items() if key in _BY_HAND}
+            return {key: value for key, value in self._layers[0].items() if key in _FOR_PROXIED}
         return self._layers[0]
 
     @property

@@ -6,13 +6,13 @@ and a stored session that the proxy keeps. The last can be compacted, so it stan
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from context_lsp.agent_logs.glance import Glance, describe
-from context_lsp.agent_logs.locating import FoundLog, find_logs
+from context_lsp.agent_logs.locating import FoundLog, Root, find_logs
 from context_lsp.core.paths import path_key
 from context_lsp.protocol.conversations import ConversationInfo
 from context_lsp.protocol.results import SessionInfo
@@ -63,19 +63,15 @@ def rows_of(
     roots: Sequence[Path], sessions: Sequence[SessionInfo], logs: Sequence[Log], chosen: str = ""
 ) -> list[Row]:
     """The roots' own first, each part newest first. `sessions` come newest first too."""
-    places = {PurePath(path_key(str(form))) for root in roots for form in (root, root.resolve())}
-    inside = {
-        folder
-        for folder in {session.folder for session in sessions}
-        if folder and any(map(PurePath(path_key(folder)).is_relative_to, places))
-    }
+    places = [Root(root, below=True) for root in roots]
+    folders = {session.folder for session in sessions}
+    inside = {each for each in folders if each and any(root.holds(each) for root in places)}
+    own = {each for each in inside if any(path_key(each) in root.keys for root in places)}
 
     def is_here(session: SessionInfo) -> bool:
         """A chat of a subfolder is another window's, but an agent there may run in this one."""
         is_chat = session.agent in ("context-chat", "vscode-chat")
-        return session.folder in inside and (
-            not is_chat or PurePath(path_key(session.folder or "")) in places
-        )
+        return session.folder in (own if is_chat else inside)
 
     rows = {each.session_id: _stored(each, is_here(each)) for each in sessions}
     # Two windows may each have begun to follow one log. Any will do, so long as it stays the same.

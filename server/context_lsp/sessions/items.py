@@ -60,11 +60,11 @@ class ItemCache:
         self, ids: Sequence[int], load: Callable[[list[int]], Iterable[Entry]]
     ) -> dict[int, Entry]:
         """An item that no mask has changed is its entry, and need not be loaded again."""
-        found = {
-            entry_id: Entry(entry_id, item.format, item.raw, item.message)
-            for entry_id, (mask, item) in self._entries.items()
-            if not mask
-        }
+        found = {}
+        for entry_id in self._entries.keys() & ids:
+            mask, item = self._entries[entry_id]
+            if not mask:
+                found[entry_id] = Entry(entry_id, item.format, item.raw, item.message)
         found |= {entry.id: entry for entry in load([i for i in ids if i not in found])}
         return {entry_id: found[entry_id] for entry_id in ids}
 
