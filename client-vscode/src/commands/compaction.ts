@@ -8,6 +8,12 @@ import { count, iconless, inert, saving } from "../wording";
 import type { ConnectCommands } from "./connect";
 import { target } from "./picker";
 
+/** The server's refusal, with the conversation's name. Any other error stays as it is. */
+export function notCompacted(name: string, error: unknown): unknown {
+  if (!reasonOf(error)) return error;
+  return new Error(`${name} was not compacted. ${messageOf(error)}`, { cause: error });
+}
+
 export class CompactionCommands {
   private readonly undoing = new Set<string>();
 
@@ -46,8 +52,7 @@ export class CompactionCommands {
         return this.server
           .compact({ sessionId: conversation.sessionId, preview }, report, token)
           .catch((error: unknown) => {
-            if (!reasonOf(error)) throw error;
-            throw new Error(`${name} was not compacted. ${messageOf(error)}`, { cause: error });
+            throw notCompacted(name, error);
           });
       },
     );

@@ -8,12 +8,12 @@ import { dirname, join, relative } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 import type { Opened } from "../activeSession";
-import { messageOf, reasonOf } from "../errors";
+import { reasonOf } from "../errors";
 import { fileNameOf, named } from "../naming";
 import type { Checkpoint } from "../protocol";
 import type { Server } from "../server/server";
 import { inert, saving } from "../wording";
-import type { CompactionCommands } from "./compaction";
+import { type CompactionCommands, notCompacted } from "./compaction";
 
 // The manifest shows the Apply button on a file whose name starts so.
 const PREFIX = "Compaction Preview";
@@ -65,9 +65,9 @@ export class PreviewCommands {
     try {
       await this.land(preview, edits);
     } catch (error) {
-      if (reasonOf(error) === "stalePreview") return this.renew(preview, edits);
-      const message = `${named(preview.conversation)} was not compacted. ${messageOf(error)}`;
-      throw reasonOf(error) ? new Error(message, { cause: error }) : error;
+      if (reasonOf(error) !== "stalePreview")
+        throw notCompacted(named(preview.conversation), error);
+      await this.renew(preview, edits);
     }
   }
 
