@@ -16,7 +16,7 @@ from context_lsp.protocol import params
 from context_lsp.protocol.conversations import ConversationsParams, WatchParams
 from context_lsp.protocol.errors import RequestFailedError
 from context_lsp.protocol.results import SessionInfo
-from context_lsp.sessions import watch
+from context_lsp.sessions import registry, watch
 from context_lsp.sessions.conversations import Log, rows_of
 from context_lsp.sessions.host import Host
 from context_lsp.sessions.service import Service
@@ -143,6 +143,40 @@ async def test_a_choice_lasts_until_the_next_activity_and_a_held_one_until_it_is
     await window.still_shows("Old")
     released = await window.watch()
     assert (released.conversation.title, released.held) == ("Agent", False)
+
+
+async def test_a_followed_log_takes_the_gauge_with_what_it_has_just_grown_to(
+    open_window, monkeypatch
+):
+    # The server's own round of the followed logs does not come in time.
+    monkeypatch.setattr(registry, "POLL_SECONDS", 3600)
+    window = open_window()
+    await window.service.import_file(params.ImportParams(path=str(window.log("Log")), follow=True))
+    await window.chat("Chat")
+    await window.watch()
+    window.log("Log", 60_000)
+    await window.shows("Log")
+    assert round(window.news[-1].breakdown.percent) == 30
+    window.log("Log", 100_000)
+    assert round((await window.watch()).breakdown.percent) == 50
+
+
+async def test_a_copy_is_let_go_even_if_the_client_chooses_again_at_once(open_window):
+    window = open_window()
+    window.log("Log")
+    copy = (await window.watch()).conversation.session_id
+    followed = []
+    window.activated = lambda active: followed.append(copy in window.service._sessions._logs)
+    await window.watch(session_id=await window.chat("Chat", folder=None))
+    assert followed == [False]
+
+
+async def test_the_last_choice_wins_even_if_an_earlier_one_takes_longer_to_open(open_window):
+    writer, window = open_window(), open_window()
+    old = await writer.chat("Old")
+    await writer.chat("New")
+    await asyncio.gather(window.watch(session_id=old, hold=True), window.watch())
+    assert (window.title, window.news[-1].held) == ("New", False)
 
 
 async def test_a_choice_from_before_a_restart_yields_to_what_happened_since(open_window):

@@ -51,6 +51,18 @@ class Registry:
         session = self._open.pop(session_id, None)
         return self._keep(session or self._session(session_id))
 
+    async def caught_up(self, session_id: str) -> Session:
+        """With all that its log holds by now, if it follows one."""
+        session = self.get(session_id)
+        await session.refresh()
+        if session_id in self._logs:
+            # An update that is under way may have read the log before it grew.
+            if earlier := self._updating.get(session_id):
+                await asyncio.wait([earlier])
+            # It is only waited for: cancelled midway, it would lose what it has read.
+            await asyncio.wait([self._update(session_id)])
+        return session
+
     async def create(self, fill: Callable[[Conversation], None]) -> Session:
         """`fill` records the first events. If it fails, nothing is left."""
         # Digits cost the same number of tokens in every id, and so does a path that holds one.
@@ -168,7 +180,7 @@ class Registry:
                 if is_watched:
                     self._idle[session.id] = session.seq
 
-    def _update(self, session_id: str) -> None:
+    def _update(self, session_id: str) -> asyncio.Task[None]:
         async def update() -> None:
             try:
                 session = self._open.get(session_id) or self.get(session_id)
@@ -184,3 +196,4 @@ class Registry:
 
         if session_id not in self._updating:
             self._updating[session_id] = asyncio.ensure_future(update())
+        return self._updating[session_id]

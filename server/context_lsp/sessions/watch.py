@@ -58,6 +58,8 @@ class Watch:
         self._logs = Logs()
         self._roots: list[Path] = []
         self._choice = _Choice()
+        # Calls are numbered, since one that opens a session can be overtaken by the next.
+        self._calls = self._applied = 0
         # Sessions of no folder that this client has shown. It may be the only one that knows them.
         self._adopted: set[str] = set()
         # Logs that could not be read, or whose copy was deleted, as of when they last changed.
@@ -75,6 +77,7 @@ class Watch:
     async def watch(self, given: WatchParams) -> Active:
         roots, key = _folders(given), given.session_id or ""
         at = time.time() if given.since is None else given.since / 1000
+        call = self._calls = self._calls + 1
         if key:
             await self._registry.get(key).refresh()
         elif given.path:
@@ -85,10 +88,12 @@ class Watch:
                 await self._follow(key)
         elif given.hold and self._active.conversation:
             key = self._active.conversation.session_id or ""
-        self.stop()
-        self._roots, self._choice = roots, _Choice(key, at, bool(given.hold))
-        self._settled.clear()
-        self._task = asyncio.ensure_future(self._run())
+        if call > self._applied:
+            self.stop()
+            self._roots, self._choice = roots, _Choice(key, at, bool(given.hold))
+            self._applied = call
+            self._settled.clear()
+            self._task = asyncio.ensure_future(self._run())
         await self._settled.wait()
         return self._active
 
@@ -157,19 +162,24 @@ class Watch:
         brief = info and replace(info, used=None, bytes=None, updated_at=info.updated_at[:16])
         if (news := (brief, self._choice.held)) == self._told and self._settled.is_set():
             return
-        left, active = self._active.conversation, Active(held=False)
+        left, active = await self._copy_left_for(info), Active(held=False)
         if info and info.session_id:
-            session = self._registry.get(info.session_id)
-            await session.refresh()
+            session = await self._registry.caught_up(info.session_id)
             active = Active(conversation=info, breakdown=session.breakdown, held=self._choice.held)
+        # Nothing is awaited from here on, so that a new choice cannot cut it short.
         self._active = active
+        if left:
+            self._registry.release(left)
         if news != self._told:
             self._told = news
             self._registry.host.activated(active)
-        if left and left.path and left.session_id != (info and info.session_id):
-            copies = [each.session_id for each in await self._stored() if each.automatic]
-            if left.session_id in copies:
-                self._registry.release(left.session_id)
+
+    async def _copy_left_for(self, info: ConversationInfo | None) -> str | None:
+        shown = self._active.conversation
+        if not shown or not shown.path or shown.session_id == (info and info.session_id):
+            return None
+        copies = [each.session_id for each in await self._stored() if each.automatic]
+        return shown.session_id if shown.session_id in copies else None
 
     async def _follow(self, path: str, folder: str | None = None) -> str:
         params = ImportParams(path=path, follow=True, folder=folder)
