@@ -88,6 +88,19 @@ async def test_a_rule_outlasts_many_tasks_in_any_language(editor, rule, task, tu
     assert rule in sent and task.format(40) not in sent
 
 
+@pytest.mark.parametrize("apart", [False, True])
+async def test_a_fault_is_not_told_without_the_edit_that_mended_it(editor, apart):
+    messages = [user("Get the importer working.")]
+    for n in range(60):
+        remark = f"Fault {n}: shard_{n}_reader loses offset {n * 7919}. I am making it seek first."
+        edit = call(f"c{n}", name="edit_file", path="reader.py")
+        messages += [assistant(remark), edit] if apart else [edit | {"content": remark}]
+        messages.append(result(f"c{n}", "Edited."))
+    chat = await editor.session(*messages, assistant("It works now."), user("Good."))
+    summary = (await chat.compact(targetTokens=1200))["summary"]
+    assert 0 < summary.count("loses offset") == summary.count("I am making it seek first.") < 60
+
+
 async def test_a_pasted_listing_gives_way_to_the_answer(editor):
     listing = "\n".join(f"CREATE refs/heads/release-{n} at {n * 7919:08x}" for n in range(300))
     answer = "The footer was never attached.\nIt is now set in both branches of the bootstrap."

@@ -64,10 +64,11 @@ def reply(text: str, answer: str, calls: int = 0, is_far: bool = False) -> list[
     return _pieces(found, weights)
 
 
-def talk(text: str, weight: float, reacts: bool = False, is_far: bool = False) -> list[Piece]:
+def talk(text: str, weight: float, *, reacts: bool, edits: bool, is_far: bool) -> list[Piece]:
     """What is said between calls: what the last one showed, and then what the next will be.
 
-    A brief remark only announces a call, unless it `reacts` to the user or to a failure.
+    A brief remark only announces a call, unless it `reacts` to the user or to a failure. If that
+    call `edits`, the remark is not cut: a fault without its remedy would read as still open.
     """
     if is_far and len(text) <= SHORT:
         return []
@@ -76,7 +77,11 @@ def talk(text: str, weight: float, reacts: bool = False, is_far: bool = False) -
     weights = [weight * min(1, each) for each in _by_position(found)]
     if found:
         weights[-1] *= 0.6 if found[-1].text.endswith(_LEADS_IN) else 0.8
-    return _pieces(found, weights)
+    pieces = _pieces(found, weights)
+    if edits and pieces and len(text) <= SHORT:
+        whole = "".join(piece.text for piece in pieces)
+        return [Piece(whole, 0, max(piece.weight for piece in pieces))]
+    return pieces
 
 
 def _by_position(found: list[Sentence]) -> list[float]:

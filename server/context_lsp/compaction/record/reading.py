@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from context_lsp.analysis.calls import answer_in, one_line, question_of
+from context_lsp.analysis.calls import answer_in, changed_files, one_line, question_of
 from context_lsp.analysis.names import names_in
 from context_lsp.analysis.notices import instruction_files
 from context_lsp.analysis.words import SUMMARY_OPENING, is_summary, typed_text
@@ -157,7 +157,8 @@ def _turn(turn: _Turn, horizon: _Horizon) -> Iterator[Passage]:
             if index > last_call:
                 pieces = prose.reply(text, turn.answer, len(steps), is_far)
             else:
-                pieces = prose.talk(text, weights.talk, reacts, is_far)
+                edits = not is_far and _leads_to_an_edit(said, index)
+                pieces = prose.talk(text, weights.talk, reacts=reacts, edits=edits, is_far=is_far)
             reacts = False
             yield Passage(entry.id, "assistant", pieces, len(pieces), speaker)
         if (
@@ -173,6 +174,12 @@ def _turn(turn: _Turn, horizon: _Horizon) -> Iterator[Passage]:
             for passage in _step(step, weight, is_unread, is_far=entry.id <= horizon.step_id):
                 reacts = passage.kind != "step"
                 yield passage
+
+
+def _leads_to_an_edit(said: Sequence[_Said], index: int) -> bool:
+    """In some formats the calls come in a message after the text."""
+    steps = next(said[i].steps for i in range(index, len(said)) if said[i].steps)
+    return any(changed_files(step.call) for step in steps)
 
 
 def _step(step: Step, weight: float, is_unread: bool, is_far: bool) -> Iterator[Passage]:
