@@ -14,7 +14,7 @@ import pytest
 import context_lsp
 from tests.support.agents import KEY
 from tests.support.proxied import PATHS, Chat, prose, proxy_process, until
-from tests.support.terminal import run
+from tests.support.terminal import run, terminate_by_another_thread
 
 CHATS = 20
 LABEL = re.compile(r"Chat<\d+> turn \d+(?=\.)")
@@ -85,6 +85,13 @@ def test_it_stops_cleanly_and_says_when_its_port_is_taken(upstream):
         assert f"cannot listen on {port}: address already in use" in done.stderr
         proxy.terminate()
         assert proxy.wait(60) == 0 and "Traceback" not in proxy.stderr.read()
+
+
+def test_it_stops_whichever_thread_gets_the_signal(upstream):
+    with proxy_process(upstream.url) as proxy:
+        Chat(proxy.url).ask("Hello")
+        terminate_by_another_thread(proxy)
+        assert proxy.wait(60) == 0
 
 
 def test_it_says_when_it_leaves_its_usual_port(upstream):

@@ -13,7 +13,7 @@ import pytest
 from context_lsp.integrations.launch import Start, launch
 from context_lsp.protocol.errors import UserError
 from tests.support.talk import turns, user
-from tests.support.terminal import PROGRAM, run
+from tests.support.terminal import PROGRAM, run, terminate_by_another_thread
 
 ASK = """
 import sys, anthropic, openai
@@ -70,17 +70,33 @@ def test_a_resumed_session_is_not_said_to_have_no_compactions(upstream):
     assert run(*command, env=env, input=history).stderr.endswith(", no new compactions.\n")
 
 
-def test_ctrl_c_is_the_agent_s_and_a_termination_is_passed_on():
+@pytest.mark.parametrize("terminate", [subprocess.Popen.terminate, terminate_by_another_thread])
+def test_ctrl_c_is_the_agent_s_and_a_termination_is_passed_on(terminate):
     script = 'trap "echo interrupted" INT; echo ready; while :; do sleep 0.05; done'
     command = [*PROGRAM, "run", "--", "sh", "-c", script]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, start_new_session=True, **pipes) as process:
-        assert process.stdout.readline() == "ready\n"
-        os.killpg(process.pid, signal.SIGINT)
-        assert process.stdout.readline() == "interrupted\n"
-        process.terminate()
-        assert process.wait(60) == 128 + signal.SIGTERM
-        assert "no conversation passed" in process.stderr.read()
+        try:
+            assert process.stdout.readline() == "ready\n"
+            os.killpg(process.pid, signal.SIGINT)
+            assert process.stdout.readline() == "interrupted\n"
+            terminate(process)
+            assert process.wait(60) == 128 + signal.SIGTERM
+            assert "no conversation passed" in process.stderr.read()
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_a_termination_is_passed_on_to_an_agent_that_has_only_just_started():
+    script = "kill $PPID; exec sleep 60"
+    done = run("run", "--", "sh", "-c", script, status=128 + signal.SIGTERM)
+    assert "no conversation passed" in done.stderr
+
+
+def test_under_nohup_the_agent_ignores_a_hang_up():
+    command = ["nohup", *PROGRAM, "run", "--", "sh", "-c", "kill -HUP $$; echo alive"]
+    assert subprocess.check_output(command, stdin=subprocess.DEVNULL) == b"alive\n"
 
 
 def test_a_missing_program_is_named():

@@ -1,6 +1,9 @@
 import json
+import os
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 PROGRAM = (sys.executable, "-m", "context_lsp")
 
@@ -16,3 +19,9 @@ def run(*arguments, status=0, **options):
 
 def run_json(*arguments, **options):
     return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+def terminate_by_another_thread(process):
+    """Linux may give a signal to any thread, and prefers the one whose id it is sent to."""
+    threads = {int(each.name) for each in Path(f"/proc/{process.pid}/task").iterdir()}
+    os.kill(min(threads - {process.pid}), signal.SIGTERM)

@@ -10,6 +10,8 @@ from context_lsp.cli.options import compaction_options
 from context_lsp.cli.terminal import safe
 from context_lsp.protocol.errors import InvalidParamsError, UserError
 
+# A signal that lands on the proxy's thread is handled only when the main one next wakes.
+SIGNAL_SECONDS = 0.2
 UPSTREAM_HELP = "A URL, or anthropic, openai, gemini or ollama."
 _OPTIONS = (
     click.option("--port", type=click.IntRange(0, 65535), help="On 127.0.0.1. 0 is any free one."),

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import click
 
-from context_lsp.cli.proxying import UPSTREAM_HELP, plain_errors, proxy_options
+from context_lsp.cli.proxying import SIGNAL_SECONDS, UPSTREAM_HELP, plain_errors, proxy_options
 from context_lsp.cli.terminal import safe
 
 # A client's settings hold the URL, so it should be the same each time.
@@ -53,4 +53,4 @@ def proxy(upstream: str, port: int | None, **choices: object) -> None:
             days = f"{options.expire_after:g} idle days" if options.expire_after else None
             log.info(f"Sessions are kept {f'for {days}' if days else 'for good'}. Ctrl+C stops.")
             while True:
-                time.sleep(3600)
+                time.sleep(SIGNAL_SECONDS)

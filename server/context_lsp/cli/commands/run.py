@@ -6,12 +6,13 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import click
 
-from context_lsp.cli.proxying import UPSTREAM_HELP, plain_errors, proxy_options
+from context_lsp.cli.proxying import SIGNAL_SECONDS, UPSTREAM_HELP, plain_errors, proxy_options
 from context_lsp.cli.terminal import safe
 
 # As a shell has them.
@@ -52,14 +53,21 @@ def _wait_for(command: list[str], env: dict[str, str]) -> int:
     # The terminal sends these to the agent as well, which may go on after them.
     for number in _signals("SIGINT", "SIGQUIT"):
         signal.signal(number, lambda number, frame: None)
+    # These are passed on, even if they come while it starts. What `nohup` ignores stays ignored.
+    received: list[int] = []
+    for number in _signals("SIGTERM", "SIGHUP"):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, frame: received.append(number))
     try:
         child = subprocess.Popen(command, env=env, close_fds=False)
     except OSError as error:
         click.echo(f"Error: cannot run {safe(command[0])}: {error.strerror}.", err=True)
         sys.exit(_CANNOT_RUN)
-    for number in _signals("SIGTERM", "SIGHUP"):
-        signal.signal(number, lambda number, frame: child.send_signal(number))
-    status = child.wait()
+    while (status := child.poll()) is None:
+        while received:
+            child.send_signal(received.pop(0))
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(SIGNAL_SECONDS)
     return status if status >= 0 else _SIGNALLED - status
 
 
