@@ -139,7 +139,8 @@ def test_watch_stays_live(tmp_path):
     ) as watch:
         try:
             assert json.loads(watch.stdout.readline())["used"] // 100 == 50
-            log.write_bytes(lines(*LOGS["claude-code"], claude_reply("new", "More", 8000)))
+            with log.open("ab") as file:
+                file.write(lines(claude_reply("new", "More", 8000)))
             assert json.loads(watch.stdout.readline())["used"] // 100 == 80
         finally:
             watch.kill()

@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from benchmarks.stdio import Connection, RequestError
+from context_lsp.agent_logs.files import Follower
 from context_lsp.sessions import registry
 from tests.support.editor import fails, held, until
 from tests.support.local import Local
@@ -185,14 +186,33 @@ def test_two_servers_that_follow_one_log_both_announce(home, tmp_path):
     write_log(log := tmp_path / "log.jsonl", 1)
     with Connection(home) as one, Connection(home) as two:
         session = one("import", path=str(log), follow=True)["sessionId"]
-        two("breakdown", sessionId=session)
+        first = two("breakdown", sessionId=session)["used"]
         for n in range(1, 4):
             write_log(log, 1, "a", n)
             for server in (one, two):
                 next_told(
-                    server, "context/didChange", lambda t, n=n: t["breakdown"]["used"] > 5000 + n
+                    server, "context/didChange", lambda t, n=n: t["breakdown"]["used"] == first + n
                 )
         assert len(two("timeline", sessionId=session)["entries"]) == 8
+
+
+def test_a_slow_reader_of_a_log_does_not_rewind_what_another_has_stored(
+    home, tmp_path, monkeypatch
+):
+    write_log(log := tmp_path / "log.jsonl", 1)
+    with Connection(home) as quick, closing(Local(home)) as slow:
+        session = quick("import", path=str(log), follow=True)["sessionId"]
+        read = Follower.read
+
+        def read_and_fall_behind(follower):
+            monkeypatch.setattr(Follower, "read", read)
+            transcript = read(follower)
+            write_log(log, 2, "a", 1)
+            next_told(quick, "context/didChange", lambda told: told["breakdown"]["used"] > 5005)
+            return transcript
+
+        monkeypatch.setattr(Follower, "read", read_and_fall_behind)
+        assert len(slow("timeline", sessionId=session)["entries"]) == 6
 
 
 def test_idle_sessions_leave_memory_and_only_shown_logs_are_followed(home, tmp_path, monkeypatch):

@@ -40,11 +40,13 @@ class Follower:
 
     def poll(self) -> Transcript | None:
         """`None` if the file is as it was."""
+        return self.read() if self.has_changed() else None
+
+    def has_changed(self) -> bool:
         try:
-            unchanged = self._identity() == self._seen
+            return self._identity() != self._seen
         except OSError:
-            unchanged = False
-        return None if unchanged else self.read()
+            return True
 
     def read(self) -> Transcript:
         try:

@@ -59,9 +59,10 @@ class FollowedLog:
         self._checksums: dict[int, tuple[mirror.Step, int]] = {}
 
     async def catch_up(self, session: Session) -> None:
+        seq = session.seq
         try:
             if transcript := await asyncio.to_thread(self.follower.poll):
-                await self._mirror(session, transcript)
+                await self._mirror(session, transcript, seq)
         except RequestFailedError as error:
             if error.reason not in ("unreadableFile", "tooLarge"):
                 # What was read did not reach the store, so it must be read again.
@@ -84,7 +85,8 @@ class FollowedLog:
         sums = mirror.checksums(steps, self._checksums) if setup.follows else None
         mirror.mirror(conversation, transcript, steps, sums)
 
-    async def _mirror(self, session: Session, transcript: Transcript) -> None:
+    async def _mirror(self, session: Session, transcript: Transcript, seq: int) -> None:
+        """`seq` is how many events the session had before the transcript was read."""
         old = await session.read(lambda conversation: conversation.state.setup, quick=True)
         given = Setup(model=old.chosen_model, window=old.chosen_window)
         setup = mirror.setup_for(transcript, given)
@@ -92,6 +94,9 @@ class FollowedLog:
         limits = mirror.large_enough({"window": old.window} | limits, transcript, given)
 
         def record(conversation: Conversation) -> None:
+            # Another process may have stored a later reading, which this one would rewind.
+            if conversation.state.seq != seq and self.follower.has_changed():
+                return
             old = conversation.state.setup
             new = replace(old, **limits, format=transcript.format, tools=())
             new = replace(
