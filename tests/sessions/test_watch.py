@@ -177,6 +177,23 @@ async def test_the_last_choice_wins_even_if_an_earlier_one_takes_longer_to_open(
     await writer.chat("New")
     await asyncio.gather(window.watch(session_id=old, hold=True), window.watch())
     assert (window.title, window.news[-1].held) == ("New", False)
+    await asyncio.gather(window.watch(session_id=old), window.watch(hold=True))
+    assert (window.title, window.news[-1].held) == ("Old", True)
+
+
+async def test_a_log_that_is_deleted_as_it_takes_the_gauge_is_not_shown(open_window, monkeypatch):
+    monkeypatch.setattr(registry, "POLL_SECONDS", 3600)
+    window, other = open_window(), open_window()
+    asked = params.ImportParams(path=str(window.log("Log")), follow=True)
+    log = (await window.service.import_file(asked)).session_id
+    await window.chat("Chat")
+
+    async def delete(session):
+        await other.service.delete(params.DeleteParams(session_id=log))
+
+    window.service._sessions._logs[log] = delete
+    assert (await window.watch(session_id=log)).conversation.title == "Chat"
+    assert len(window.news) == 1
 
 
 async def test_a_choice_from_before_a_restart_yields_to_what_happened_since(open_window):

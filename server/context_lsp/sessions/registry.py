@@ -61,6 +61,8 @@ class Registry:
                 await asyncio.wait([earlier])
             # It is only waited for: cancelled midway, it would lose what it has read.
             await asyncio.wait([self._update(session_id)])
+            # It may have been deleted meanwhile.
+            await session.refresh()
         return session
 
     async def create(self, fill: Callable[[Conversation], None]) -> Session:
@@ -182,6 +184,7 @@ class Registry:
 
     def _update(self, session_id: str) -> asyncio.Task[None]:
         async def update() -> None:
+            has_failed = False
             try:
                 session = self._open.get(session_id) or self.get(session_id)
                 await session.refresh()
@@ -190,9 +193,14 @@ class Registry:
                     await catch_up(session)
             except UserError as error:
                 logger.warning("Cannot keep up with %s: %s", session_id, error)
-                await asyncio.sleep(5 * POLL_SECONDS)
+                has_failed = True
             finally:
-                del self._updating[session_id]
+                if has_failed:
+                    # Its place stays taken for a while, so that it is not tried again at once.
+                    loop = asyncio.get_running_loop()
+                    loop.call_later(5 * POLL_SECONDS, self._updating.pop, session_id)
+                else:
+                    del self._updating[session_id]
 
         if session_id not in self._updating:
             self._updating[session_id] = asyncio.ensure_future(update())

@@ -24,7 +24,7 @@ from context_lsp.protocol.conversations import (
     ConversationsResult,
     WatchParams,
 )
-from context_lsp.protocol.errors import UserError
+from context_lsp.protocol.errors import RequestFailedError, UserError
 from context_lsp.protocol.params import ImportParams
 from context_lsp.protocol.results import SessionInfo
 from context_lsp.sessions.conversations import Logs, Row, rows_of
@@ -58,8 +58,8 @@ class Watch:
         self._logs = Logs()
         self._roots: list[Path] = []
         self._choice = _Choice()
-        # Calls are numbered, since one that opens a session can be overtaken by the next.
-        self._calls = self._applied = 0
+        # A choice that has a session to open must not be overtaken by the next.
+        self._choosing = asyncio.Lock()
         # Sessions of no folder that this client has shown. It may be the only one that knows them.
         self._adopted: set[str] = set()
         # Logs that could not be read, or whose copy was deleted, as of when they last changed.
@@ -75,23 +75,12 @@ class Watch:
         return ConversationsResult(conversations=[row.info for row in rows])
 
     async def watch(self, given: WatchParams) -> Active:
-        roots, key = _folders(given), given.session_id or ""
+        roots = _folders(given)
         at = time.time() if given.since is None else given.since / 1000
-        call = self._calls = self._calls + 1
-        if key:
-            await self._registry.get(key).refresh()
-        elif given.path:
-            key = str(_absolute(given.path))
-            # Here, so that the user hears why a log that they have just chosen cannot be read.
-            rows = await self._rows(roots)
-            if given.since is None and not any(key in r.keys and r.info.session_id for r in rows):
-                await self._follow(key)
-        elif given.hold and self._active.conversation:
-            key = self._active.conversation.session_id or ""
-        if call > self._applied:
+        async with self._choosing:
+            key = await self._key_of(given, roots)
             self.stop()
             self._roots, self._choice = roots, _Choice(key, at, bool(given.hold))
-            self._applied = call
             self._settled.clear()
             self._task = asyncio.ensure_future(self._run())
         await self._settled.wait()
@@ -100,6 +89,21 @@ class Watch:
     def stop(self) -> None:
         if self._task:
             self._task.cancel()
+
+    async def _key_of(self, given: WatchParams, roots: list[Path]) -> str:
+        if key := given.session_id or "":
+            await self._registry.get(key).refresh()
+        elif given.path:
+            key = str(_absolute(given.path))
+            # Here, so that the user hears why a log that they have just chosen cannot be read.
+            rows = await self._rows(roots)
+            if given.since is None and not any(key in r.keys and r.info.session_id for r in rows):
+                await self._follow(key)
+        elif given.hold and self._task:
+            await self._settled.wait()
+            shown = self._active.conversation
+            key = (shown and shown.session_id) or ""
+        return key
 
     async def _run(self) -> None:
         while True:
@@ -120,8 +124,13 @@ class Watch:
                     self._choice = _Choice()
                 elif not info.folder:
                     self._adopted.add(self._choice.key)
-                await self._show(info)
-                return
+                try:
+                    await self._show(info)
+                    return
+                except RequestFailedError as error:
+                    # If it has just been deleted, the next one is shown.
+                    if error.reason != "unknownSession":
+                        raise
         self._choice = _Choice()
         await self._show(None)
 
