@@ -90,15 +90,21 @@ async def test_a_rule_outlasts_many_tasks_in_any_language(editor, rule, task, tu
 
 @pytest.mark.parametrize("apart", [False, True])
 async def test_a_fault_is_not_told_without_the_edit_that_mended_it(editor, apart):
+    async def compacted(*messages, target):
+        chat = await editor.session(*messages, user("Good."))
+        summary = (await chat.compact(targetTokens=target))["summary"]
+        assert 0 < summary.count("loses offset") == summary.count("I am making it seek") < 60
+        return summary
+
     messages = [user("Get the importer working.")]
     for n in range(60):
         remark = f"Fault {n}: shard_{n}_reader loses offset {n * 7919}. I am making it seek first."
         edit = call(f"c{n}", name="edit_file", path="reader.py")
-        messages += [assistant(remark), edit] if apart else [edit | {"content": remark}]
+        separately = [assistant(remark), *steps(1, 5, start=100 + n), edit]
+        messages += separately if apart else [edit | {"content": remark}]
         messages.append(result(f"c{n}", "Edited."))
-    chat = await editor.session(*messages, assistant("It works now."), user("Good."))
-    summary = (await chat.compact(targetTokens=1200))["summary"]
-    assert 0 < summary.count("loses offset") == summary.count("I am making it seek first.") < 60
+    summary = await compacted(*messages, assistant("It works now."), target=2000)
+    await compacted(user(summary), *turns(4, 300), target=1200)
 
 
 async def test_a_pasted_listing_gives_way_to_the_answer(editor):

@@ -78,10 +78,18 @@ def talk(text: str, weight: float, *, reacts: bool, edits: bool, is_far: bool) -
     if found:
         weights[-1] *= 0.6 if found[-1].text.endswith(_LEADS_IN) else 0.8
     pieces = _pieces(found, weights)
-    if edits and pieces and len(text) <= SHORT:
-        whole = "".join(piece.text for piece in pieces)
-        return [Piece(whole, 0, max(piece.weight for piece in pieces))]
-    return pieces
+    return _as_one(pieces) if edits and len(text) <= SHORT else pieces
+
+
+def recorded(text: str) -> list[Piece]:
+    """The assistant's line in a printed record. A short one that was kept whole stays so."""
+    pieces = reply(text, "")
+    return _as_one(pieces) if len(text) <= SHORT and GAP not in text else pieces
+
+
+def _as_one(pieces: list[Piece]) -> list[Piece]:
+    whole = "".join(piece.text for piece in pieces)
+    return [Piece(whole, 0, max(piece.weight for piece in pieces))] if pieces else []
 
 
 def _by_position(found: list[Sentence]) -> list[float]:

@@ -128,7 +128,7 @@ def read_back(text: str, entry_id: int) -> list[Passage]:
     for label, speaker, number, line in zip(*[iter(fields)] * 4, strict=True):
         kind, speaker = _KINDS[label], speaker or ""
         if kind == "assistant":
-            pieces = prose.reply(line.strip(), "")
+            pieces = prose.recorded(line.strip())
             passages.append(Passage(int(number), kind, pieces, len(pieces), speaker))
         else:
             weight = _CLOSED.step if kind == "step" else 1
@@ -177,8 +177,9 @@ def _turn(turn: _Turn, horizon: _Horizon) -> Iterator[Passage]:
 
 
 def _leads_to_an_edit(said: Sequence[_Said], index: int) -> bool:
-    """In some formats the calls come in a message after the text."""
-    steps = next(said[i].steps for i in range(index, len(said)) if said[i].steps)
+    """Whether there is one among the calls from here to the assistant's next words."""
+    end = next((i for i in range(index + 1, len(said)) if said[i].text), len(said))
+    steps = (step for each in said[index:end] for step in each.steps)
     return any(changed_files(step.call) for step in steps)
 
 
