@@ -7,7 +7,12 @@ import pytest
 
 from context_lsp.analysis.calls import changed_files
 from context_lsp.analysis.sentences import sentences
+from context_lsp.compaction.chain.paragraph import paragraph
+from context_lsp.compaction.record import prose
+from context_lsp.compaction.record.passages import Passage, written
+from context_lsp.compaction.record.reading import read_back
 from context_lsp.core.message import Call
+from context_lsp.counting import counter_for
 from tests.support.talk import assistant, call, filler, result, steps, text_in, tool, turns, user
 
 CONVERSATIONS = Path(__file__).parent / "conversations"
@@ -88,8 +93,8 @@ async def test_a_rule_outlasts_many_tasks_in_any_language(editor, rule, task, tu
     assert rule in sent and task.format(40) not in sent
 
 
-@pytest.mark.parametrize("apart", [False, True])
-async def test_a_fault_is_not_told_without_the_edit_that_mended_it(editor, apart):
+@pytest.mark.parametrize("between", ["nothing", "a read", "more words"])
+async def test_a_fault_is_not_told_without_the_edit_that_mended_it(editor, between):
     async def compacted(*messages, target):
         chat = await editor.session(*messages, user("Good."))
         summary = (await chat.compact(targetTokens=target))["summary"]
@@ -100,11 +105,46 @@ async def test_a_fault_is_not_told_without_the_edit_that_mended_it(editor, apart
     for n in range(60):
         remark = f"Fault {n}: shard_{n}_reader loses offset {n * 7919}. I am making it seek first."
         edit = call(f"c{n}", name="edit_file", path="reader.py")
-        separately = [assistant(remark), *steps(1, 5, start=100 + n), edit]
-        messages += separately if apart else [edit | {"content": remark}]
+        messages += {
+            "nothing": [edit | {"content": remark}],
+            "a read": [assistant(remark), *steps(1, 5, start=100 + n), edit],
+            "more words": [assistant(remark), edit | {"content": "Editing now."}],
+        }[between]
         messages.append(result(f"c{n}", "Edited."))
     summary = await compacted(*messages, assistant("It works now."), target=2000)
     await compacted(user(summary), *turns(4, 300), target=1200)
+
+
+def test_a_remark_of_many_lines_is_still_whole_when_it_is_read_back():
+    faults = "".join(f"- shard_{n} loses its offset after a restart\n" for n in range(8))
+    remark = f"Faults:\n{faults}I am making each seek first".ljust(prose.SHORT, ".")
+    pieces = prose.talk(remark, 1, reacts=False, edits=True, is_far=False)
+    [passage] = read_back(written([Passage(2, "assistant", pieces)]), 1, has_requests=True)
+    assert [piece.text.strip() for piece in passage.pieces] == [pieces[0].text.strip()]
+
+
+def jobs():
+    for n in range(20):
+        details = " ".join(f"{filler(14, n * 9 + k).capitalize()}." for k in range(4))
+        yield f"Look at job {n}.", f"Job {n} failed in shard_{n}. {details}"
+
+
+async def test_a_record_that_is_read_back_keeps_outcomes_before_details(editor):
+    messages = []
+    for n, (request, reply) in enumerate(jobs()):
+        messages += [user(request), *steps(1, 1500, start=n), assistant(reply)]
+    first = await editor.session(*messages, *turns(4, 20))
+    whole = (await first.compact(targetTokens=12_000))["summary"]
+    second = await editor.session(user(whole), *turns(4, 300))
+    summary = (await second.compact(targetTokens=1600))["summary"]
+    assert len(summary) < len(whole)
+    assert summary.count("failed in shard") == whole.count("failed in shard") > 15
+
+
+def test_merged_paragraphs_keep_outcomes_before_details():
+    earlier = [f"Assistant [{n + 1}] {reply}" for n, (_, reply) in enumerate(jobs())]
+    merged = paragraph(earlier, [], True, 800, "", counter_for("gpt-4o", "openai-chat"))
+    assert merged.count("failed in shard") == 20
 
 
 async def test_a_pasted_listing_gives_way_to_the_answer(editor):

@@ -81,10 +81,11 @@ def talk(text: str, weight: float, *, reacts: bool, edits: bool, is_far: bool) -
     return _as_one(pieces) if edits and len(text) <= SHORT else pieces
 
 
-def recorded(text: str) -> list[Piece]:
-    """The assistant's line in a printed record. A short one that was kept whole stays so."""
+def recorded(text: str, *, is_remark: bool) -> list[Piece]:
+    """The assistant's line in a printed record. A short remark that was kept whole stays so."""
     pieces = reply(text, "")
-    return _as_one(pieces) if len(text) <= SHORT and GAP not in text else pieces
+    is_short = len(text.replace("\n ", "\n")) <= SHORT
+    return _as_one(pieces) if is_remark and is_short and GAP not in text else pieces
 
 
 def _as_one(pieces: list[Piece]) -> list[Piece]:

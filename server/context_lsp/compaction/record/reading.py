@@ -116,19 +116,25 @@ def earlier_summary(entry_id: int, text: str) -> list[Passage]:
     foot = _AFTER_RECORD.search(record, max(0, record.rfind(f"\n{LABELS['user']} ")))
     end = foot.start() if foot else len(record)
     rest = (head.partition("\n")[2] + record[end:]).strip()
+    lines = read_back(record[:end], entry_id, has_requests=True)
     # Its numbers are those of another session's entries.
-    passages = [replace(each, entry_id=entry_id) for each in read_back(record[:end], entry_id)]
+    passages = [replace(each, entry_id=entry_id) for each in lines]
     return [*passages, *([quote(entry_id, "summary", rest, 1)] if rest else [])]
 
 
-def read_back(text: str, entry_id: int) -> list[Passage]:
-    """The passages of a printed record. Text that has no label gets `entry_id`."""
+def read_back(text: str, entry_id: int, has_requests: bool = False) -> list[Passage]:
+    """The passages of a printed record. Text that has no label gets `entry_id`.
+
+    Only the user's requests show where a turn ends, and so tell a closing reply from a remark.
+    """
     head, *fields = LABEL.split(text)
     passages = [quote(entry_id, "summary", head, 1)] if head.strip() else []
+    next_labels = iter(fields[4::4])
     for label, speaker, number, line in zip(*[iter(fields)] * 4, strict=True):
+        ends_turn = next(next_labels, "") == LABELS["user"]
         kind, speaker = _KINDS[label], speaker or ""
         if kind == "assistant":
-            pieces = prose.recorded(line.strip())
+            pieces = prose.recorded(line.strip(), is_remark=has_requests and not ends_turn)
             passages.append(Passage(int(number), kind, pieces, len(pieces), speaker))
         else:
             weight = _CLOSED.step if kind == "step" else 1
@@ -177,9 +183,10 @@ def _turn(turn: _Turn, horizon: _Horizon) -> Iterator[Passage]:
 
 
 def _leads_to_an_edit(said: Sequence[_Said], index: int) -> bool:
-    """Whether there is one among the calls from here to the assistant's next words."""
-    end = next((i for i in range(index + 1, len(said)) if said[i].text), len(said))
-    steps = (step for each in said[index:end] for step in each.steps)
+    """Whether there is one among the next calls, up to the assistant's words after them."""
+    first = next(i for i in range(index, len(said)) if said[i].steps)
+    end = next((i for i in range(first + 1, len(said)) if said[i].text), len(said))
+    steps = (step for each in said[first:end] for step in each.steps)
     return any(changed_files(step.call) for step in steps)
 
 
