@@ -196,6 +196,36 @@ async def test_a_log_that_is_deleted_as_it_takes_the_gauge_is_not_shown(open_win
     assert len(window.news) == 1
 
 
+async def test_the_newest_log_stays_away_once_its_copy_is_deleted(open_window, monkeypatch):
+    monkeypatch.setattr(registry, "POLL_SECONDS", 3600)
+    window, other = open_window(), open_window()
+    await window.chat("Chat")
+    window.log("Log")
+    copy = (await window.watch()).conversation.session_id
+
+    async def delete(session):
+        await other.service.delete(params.DeleteParams(session_id=copy))
+
+    window.service._sessions._logs[copy] = delete
+    assert (await window.watch()).conversation.title == "Chat"
+    await window.still_shows("Chat")
+    assert [each.title for each in await window.stored()] == ["Chat"]
+
+
+@pytest.mark.parametrize("hold", [False, True])
+async def test_a_busy_session_holds_up_no_later_choice(open_window, hold):
+    window = open_window()
+    busy, free = await window.chat("Busy"), await window.chat("Free")
+    await window.watch()
+    async with window.service._sessions.get(busy).in_order():
+        choices = [{"session_id": busy}, *[{"hold": True}] * hold, {"session_id": free}]
+        *earlier, last = [asyncio.ensure_future(window.watch(**each)) for each in choices]
+        assert (await asyncio.wait_for(last, 30)).conversation.title == "Free"
+    await asyncio.gather(*earlier)
+    await window.still_shows("Free")
+    assert not window.news[-1].held
+
+
 async def test_a_choice_from_before_a_restart_yields_to_what_happened_since(open_window):
     window = open_window()
     old, since = await window.chat("Old"), int(time.time() * 1000)

@@ -58,8 +58,10 @@ class Watch:
         self._logs = Logs()
         self._roots: list[Path] = []
         self._choice = _Choice()
-        # A choice that has a session to open must not be overtaken by the next.
-        self._choosing = asyncio.Lock()
+        # Calls are numbered, since one that opens a session can be overtaken by the next.
+        self._calls = self._applied = 0
+        self._last_call_done = asyncio.Event()
+        self._last_call_done.set()
         # Sessions of no folder that this client has shown. It may be the only one that knows them.
         self._adopted: set[str] = set()
         # Logs that could not be read, or whose copy was deleted, as of when they last changed.
@@ -77,8 +79,15 @@ class Watch:
     async def watch(self, given: WatchParams) -> Active:
         roots = _folders(given)
         at = time.time() if given.since is None else given.since / 1000
-        async with self._choosing:
-            key = await self._key_of(given, roots)
+        call = self._calls = self._calls + 1
+        earlier, done = self._last_call_done, asyncio.Event()
+        self._last_call_done = done
+        try:
+            key = await self._key_of(given, roots, earlier)
+        finally:
+            done.set()
+        if call > self._applied:
+            self._applied = call
             self.stop()
             self._roots, self._choice = roots, _Choice(key, at, bool(given.hold))
             self._settled.clear()
@@ -90,7 +99,7 @@ class Watch:
         if self._task:
             self._task.cancel()
 
-    async def _key_of(self, given: WatchParams, roots: list[Path]) -> str:
+    async def _key_of(self, given: WatchParams, roots: list[Path], earlier: asyncio.Event) -> str:
         if key := given.session_id or "":
             await self._registry.get(key).refresh()
         elif given.path:
@@ -99,8 +108,11 @@ class Watch:
             rows = await self._rows(roots)
             if given.since is None and not any(key in r.keys and r.info.session_id for r in rows):
                 await self._follow(key)
-        elif given.hold and self._task:
-            await self._settled.wait()
+        elif given.hold:
+            # It holds what the call before it chose.
+            await earlier.wait()
+            if self._task:
+                await self._settled.wait()
             shown = self._active.conversation
             key = (shown and shown.session_id) or ""
         return key
@@ -131,6 +143,7 @@ class Watch:
                     # If it has just been deleted, the next one is shown.
                     if error.reason != "unknownSession":
                         raise
+                    self._passed_over.add(_state_of(row))
         self._choice = _Choice()
         await self._show(None)
 
@@ -149,8 +162,7 @@ class Watch:
 
     async def _opened(self, row: Row) -> ConversationInfo | None:
         """With a session to draw it from, if it can have one."""
-        info, shown = row.info, self._active.conversation
-        state = info.path or info.session_id, row.active_at
+        info, shown, state = row.info, self._active.conversation, _state_of(row)
         if not info.session_id and shown and shown.path == info.path:
             self._passed_over.add(state)
         if state in self._passed_over and not (info.session_id and self._choice.key in row.keys):
@@ -219,6 +231,10 @@ class Watch:
             return rows
 
         return await asyncio.to_thread(gather)
+
+
+def _state_of(row: Row) -> tuple[str | None, float]:
+    return row.info.path or row.info.session_id, row.active_at
 
 
 def _folders(given: ConversationsParams) -> list[Path]:
