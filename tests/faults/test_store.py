@@ -6,6 +6,7 @@ import random
 import resource
 import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -80,6 +81,9 @@ def test_two_servers_and_the_command_line_share_a_session(home):
         assert len(sent) == 160
 
         one("update", sessionId=session, settings={"autoCompact": False, "keepTurns": 1})
+        # A compaction that the other server has begun would overtake the preview.
+        while two("breakdown", sessionId=session)["state"] == "compacting":
+            time.sleep(0.01)
         one("append", sessionId=session, messages=turns(8))
         preview = one("compact", sessionId=session, preview=True)
         made = run_json("compact", session)
